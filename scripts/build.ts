@@ -1,0 +1,58 @@
+// Bundles src/ into dist/: one entry, with a chunk for each command and store, loaded on demand.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build, transform } from 'esbuild';
+
+const target = 'node20.18';
+const { outputFiles, metafile } = await build({
+  entryPoints: { 'acme-solver': 'src/main.ts', client: 'src/client/index.ts' },
+  outdir: 'dist',
+  outExtension: { '.js': '.cjs' },
+  chunkNames: 'chunks/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target,
+  metafile: true,
+  write: false,
+  legalComments: 'none',
+});
+
+rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist/chunks', { recursive: true });
+// esbuild splits only ES modules, but Node starts CommonJS faster, so each chunk is converted.
+for (const { path, text } of outputFiles) {
+  const { code } = await transform(text, {
+    format: 'cjs',
+    platform: 'node',
+    target,
+    supported: { 'dynamic-import': false },
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
+  });
+  writeFileSync(path, code, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
+}
+
+function notice(folder: string): string {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const texts = readdirSync(folder)
+    .filter((file) => /^(licen[cs]e|notice)/i.test(file))
+    .map((file) => readFileSync(join(folder, file), 'utf8').trim());
+  return [`${name} ${version} (${license})`, ...texts].join('\n\n');
+}
+
+const bundled = Object.keys(metafile.inputs).flatMap(
+  (input) => input.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? [],
+);
+writeFileSync(
+  'dist/THIRD_PARTY_NOTICES',
+  `${[...new Set(bundled)]
+    .sort()
+    .map(notice)
+    .join(`\n\n${'-'.repeat(80)}\n`)}\n`,
+);
+
+execFileSync('tsc', ['--project', 'tsconfig.client.json'], { stdio: 'inherit' });

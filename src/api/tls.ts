@@ -1,0 +1,30 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { createServer, type Server } from 'node:https';
+import { createSecureContext } from 'node:tls';
+import { messageOf, SolverError } from '../errors/error.ts';
+import type { Reloader } from '../files/reload.ts';
+import type { ListenerOptions } from '../http/listener.ts';
+
+function checkPair(cert: string, key: string): void {
+  try {
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key)))
+      throw new Error('the key is for another certificate');
+    createSecureContext({ cert, key });
+  } catch (cause) {
+    throw new SolverError('invalid_file', `not a PEM certificate and its key: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Makes HTTPS servers whose certificate follows its files. */
+export function tlsServer(certFile: string, keyFile: string, reloader: Reloader): ListenerOptions['create'] {
+  let server: Server | undefined;
+  const pair = reloader.follow('tls', [certFile, keyFile], (cert, key) => {
+    checkPair(cert, key);
+    server?.setSecureContext({ cert, key });
+    return { cert, key };
+  });
+  return (limits) => {
+    server = createServer({ ...limits, ...pair(), handshakeTimeout: limits.headersTimeout });
+    return server;
+  };
+}

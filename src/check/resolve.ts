@@ -1,0 +1,16 @@
+import { Resolver } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { codeOf } from '../errors/error.ts';
+
+/** Every AAAA and A address, IPv6 first, as a CA finds them: from DNS, not the hosts file. Empty if there is none. */
+export async function resolveAddresses(domain: string, dnsServer?: string): Promise<string[]> {
+  if (isIP(domain)) return [domain];
+  const resolver = new Resolver({ timeout: 2000, tries: 2 });
+  if (dnsServer) resolver.setServers([dnsServer]);
+  const noneIfAbsent = (error: unknown): string[] => {
+    if (codeOf(error) === 'ENODATA' || codeOf(error) === 'ENOTFOUND') return [];
+    throw error;
+  };
+  const lookups = [resolver.resolve6(domain), resolver.resolve4(domain)];
+  return (await Promise.all(lookups.map((lookup) => lookup.catch(noneIfAbsent)))).flat();
+}

@@ -1,0 +1,27 @@
+import type { Command } from './command.ts';
+
+export interface Entry {
+  summary: string;
+  load(): Promise<{ default: Command }>;
+}
+
+export const commands = new Map<string, Entry>([
+  ['serve', { summary: 'Run the solver', load: () => import('../commands/serve.ts') }],
+  ['push', { summary: 'Push one challenge, or a batch from a file', load: () => import('../commands/push.ts') }],
+  ['remove', { summary: 'Remove a challenge', load: () => import('../commands/remove.ts') }],
+  ['list', { summary: 'List pending challenges', load: () => import('../commands/list.ts') }],
+  ['api-key', { summary: 'Make an API key and its access file entry', load: () => import('../commands/api-key.ts') }],
+  ['issue', { summary: 'Get a certificate, or renew it if it is due', load: () => import('../commands/issue.ts') }],
+  ['renew', { summary: 'Renew all certificates that are due', load: () => import('../commands/renew.ts') }],
+  [
+    'check',
+    { summary: 'Prove that a CA would get through, or say why not', load: () => import('../commands/check.ts') },
+  ],
+  ['hook', { summary: "Act as certbot's or dehydrated's hook", load: () => import('../commands/hook.ts') }],
+]);
+
+/** Chosen by flags alone, because cert-manager passes no command. */
+export const solverPod: Entry = {
+  summary: "Stand in for cert-manager's solver pod: answer one challenge",
+  load: () => import('../commands/solver-pod.ts'),
+};

@@ -1,0 +1,89 @@
+import pRetry from 'p-retry';
+import { Pool } from 'undici';
+import { codeOf, type ErrorCode, printable, SolverError } from '../errors/error.ts';
+import { isLoopback, parseHttpUrl } from '../http/address.ts';
+import { exchange, jsonObjectOf, type Reply } from '../http/exchange.ts';
+
+const ATTEMPT_MS = 5000;
+const MAX_PAUSE_MS = 1500;
+const MAX_REPLY_BYTES = 4 * 1024 * 1024;
+const PASSING: unknown[] = ['unreachable', 'store_unavailable', 'review_unavailable', 'too_many_requests'];
+
+export interface ConnectionOptions {
+  /** An API key or a ServiceAccount token. A function is called before each request, for keys that rotate. */
+  apiKey: string | (() => string);
+  /** PEM certificates to trust in place of the public roots. */
+  ca?: string;
+  /** Allows the key to travel in clear beyond loopback. */
+  insecureHttp?: boolean;
+  /** The deadline of each call, retries included. Default 10,000. */
+  timeoutMs?: number;
+}
+
+function isPassing(error: Error): boolean {
+  // A certificate that is not trusted now will not be in a second.
+  return PASSING.includes(codeOf(error)) && !/CERT|SSL|SIGNATURE/.test(codeOf(error.cause) ?? '');
+}
+
+/** Calls to one solver's API. */
+export class Connection {
+  readonly url: string;
+  readonly #basePath: string;
+  readonly #pool: Pool;
+  readonly #options: ConnectionOptions;
+
+  constructor(solver: string, options: ConnectionOptions) {
+    const url = parseHttpUrl(solver);
+    this.#basePath = url.pathname.replace(/\/+$/, '');
+    this.url = url.origin + this.#basePath;
+    if (url.protocol === 'http:' && !isLoopback(url.hostname) && !options.insecureHttp) {
+      throw new SolverError(
+        'usage',
+        `${this.url} would get the key in clear; use https://, or allow it with --insecure-http`,
+      );
+    }
+    this.#options = options;
+    const connect = { ca: options.ca, timeout: ATTEMPT_MS };
+    this.#pool = new Pool(url.origin, { connections: 32, maxResponseSize: MAX_REPLY_BYTES, connect });
+  }
+
+  /** Every call is safe to repeat, so passing failures are retried until the deadline. */
+  call<T extends object>(method: string, path: string, body?: object): Promise<T> {
+    const { apiKey, timeoutMs = 10_000 } = this.#options;
+    const deadline = performance.now() + timeoutMs;
+    const attempt = async (): Promise<T> => {
+      const key = typeof apiKey === 'string' ? apiKey : apiKey();
+      const headers = { authorization: `Bearer ${key.trim()}`, 'content-type': 'application/json' };
+      const request = { method, path: this.#basePath + path, headers, body: JSON.stringify(body) };
+      const timeLeft = Math.max(100, Math.min(ATTEMPT_MS, Math.round(deadline - performance.now())));
+      return this.#interpret(await exchange(this.#pool, this.url, request, timeLeft), path.endsWith('/remove'));
+    };
+    return pRetry(attempt, {
+      retries: Math.ceil(timeoutMs / MAX_PAUSE_MS),
+      minTimeout: 50,
+      maxTimeout: MAX_PAUSE_MS,
+      randomize: true,
+      maxRetryTime: timeoutMs,
+      shouldRetry: ({ error }) => isPassing(error),
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#pool.destroy();
+  }
+
+  /** A 200 from something that is not the API, such as a login page, must not pass for an acknowledgement. */
+  #interpret<T>(reply: Reply, expectsNoBody: boolean): T {
+    const body = jsonObjectOf<{ challenges?: unknown; code?: ErrorCode; detail?: unknown }>(reply);
+    if (expectsNoBody ? reply.status === 204 : reply.status === 200 && Array.isArray(body?.challenges))
+      return body as T;
+    if (typeof body?.code === 'string' && typeof body.detail === 'string') {
+      throw new SolverError(body.code, `${this.url}: ${printable(body.detail)}`);
+    }
+    const hint = reply.headers['acme-solver']
+      ? "that is the solver's public port, not its API"
+      : 'is that the push API?';
+    const code = [429, 502, 503, 504].includes(reply.status) ? 'unreachable' : 'unexpected_response';
+    throw new SolverError(code, `${this.url} answered ${reply.status}; ${hint}`);
+  }
+}

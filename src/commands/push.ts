@@ -1,0 +1,31 @@
+import { type ChallengeInput, DEFAULT_TTL_SECONDS, MAX_TTL_SECONDS } from '../challenge/challenge.ts';
+import { defineCommand, expectOperands } from '../cli/command.ts';
+import { json, printChallenges } from '../cli/output.ts';
+import { defaulted, integer, optional, text } from '../cli/settings.ts';
+import { clientSettings, withSolvers } from '../client/settings.ts';
+import { readParsed } from '../files/read.ts';
+
+async function inputsOf(operands: string[], file?: string): Promise<ChallengeInput[]> {
+  if (!file) {
+    const [domain, keyAuthorization] = expectOperands(operands, 'DOMAIN', 'KEY_AUTHORIZATION');
+    return [{ domain, keyAuthorization }];
+  }
+  expectOperands(operands);
+  return readParsed(file, (await import('../client/batch-file.ts')).parseBatchFile);
+}
+
+export default defineCommand({
+  operands: '[DOMAIN KEY_AUTHORIZATION]',
+  example: 'acme-solver push shop.example TOKEN.THUMBPRINT',
+  settings: {
+    file: optional('FILE', text, 'A JSON or YAML batch to push in place of the arguments; - is stdin.'),
+    ttl: defaulted('SECONDS', integer(1, MAX_TTL_SECONDS), `${DEFAULT_TTL_SECONDS}`, 'How long to answer.'),
+    ...clientSettings,
+    json,
+  },
+  async run(values, operands) {
+    const inputs = (await inputsOf(operands, values.file)).map((input) => ({ ttlSeconds: values.ttl, ...input }));
+    printChallenges(values.json, await withSolvers(values, (solvers) => solvers.push(inputs)));
+    return 0;
+  },
+});

@@ -1,0 +1,17 @@
+import { parseChallengeId } from '../challenge/challenge.ts';
+import { defineCommand, expectOperands } from '../cli/command.ts';
+import { json, printResult } from '../cli/output.ts';
+import { clientSettings, withSolvers } from '../client/settings.ts';
+
+export default defineCommand({
+  operands: 'DOMAIN TOKEN',
+  example: 'acme-solver remove shop.example TOKEN',
+  settings: { ...clientSettings, json },
+  async run(values, operands) {
+    const [domain, token] = expectOperands(operands, 'DOMAIN', 'TOKEN');
+    const id = parseChallengeId({ domain, token });
+    await withSolvers(values, (solvers) => solvers.remove(id));
+    printResult(values.json, { challenges: [id] }, []);
+    return 0;
+  },
+});

@@ -1,0 +1,115 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type RequestListener, type Server, type ServerOptions } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
+import { codeOf, messageOf, SolverError } from '../errors/error.ts';
+import { type Address, formatAddress } from './address.ts';
+
+const LIMITS: ServerOptions = {
+  maxHeaderSize: 8192,
+  headersTimeout: 10_000,
+  requestTimeout: 15_000,
+  connectionsCheckingInterval: 1000,
+  // The load balancer must close first. Most wait 60 s, Google's 600 s.
+  keepAliveTimeout: 620_000,
+};
+const MAX_HEADERS = 100;
+const MAX_PIPELINED = 256;
+const BACKLOG = 4096;
+const CAUSES: Record<string, string> = {
+  EADDRINUSE: 'the port is already in use',
+  EACCES: 'this user may not bind that port',
+  EADDRNOTAVAIL: 'this machine has no such address',
+};
+
+export interface ListenerOptions {
+  maxConnections: number;
+  /** Called for each connection closed to keep within a limit. */
+  onShed?: () => void;
+  /** Makes the server, for TLS. */
+  create?: (limits: ServerOptions) => Server;
+}
+
+/** What Node keeps on a socket: the plain socket under a TLS one, and the HTTP parser. */
+type ServerSocket = Socket & { _parent?: Socket | null; parser?: { onIncoming: () => number } | null };
+
+/** An HTTP server whose connections, headers and pipelines are bounded, and that drains when it closes. */
+export class Listener {
+  readonly #server: Server;
+  readonly #onShed: () => void;
+  /** Least recently used first. */
+  readonly #connections = new Set<Socket>();
+  #pipelined = 0;
+  #closing = false;
+
+  constructor({ maxConnections, onShed = () => {}, create = createServer }: ListenerOptions, handle: RequestListener) {
+    this.#onShed = onShed;
+    this.#server = create(LIMITS);
+    this.#server.maxHeadersCount = MAX_HEADERS;
+    this.#server.on('connection', (socket: Socket) => this.#admit(socket, maxConnections));
+    this.#server.on('request', (request, response) => {
+      // A response has no socket while it waits behind an earlier one.
+      if (response.socket === null && !this.#admitPipelined(request)) return;
+      const socket = (request.socket as ServerSocket)._parent ?? request.socket;
+      if (this.#connections.size > maxConnections / 2 && this.#connections.delete(socket))
+        this.#connections.add(socket);
+      if (this.#closing) response.setHeader('Connection', 'close');
+      handle(request, response);
+    });
+  }
+
+  /** At the limit the stalest connection goes, not the newest: idle ones must not lock a CA out. */
+  #admit(socket: Socket, maxConnections: number): void {
+    for (const stalest of this.#connections) {
+      if (this.#connections.size < maxConnections) break;
+      this.#connections.delete(stalest);
+      stalest.destroy();
+      this.#onShed();
+    }
+    this.#connections.add(socket);
+    socket.on('close', () => this.#connections.delete(socket));
+  }
+
+  #admitPipelined(request: IncomingMessage): boolean {
+    if (this.#pipelined < MAX_PIPELINED) {
+      this.#pipelined += 1;
+      request.once('close', () => this.#pipelined--);
+      return true;
+    }
+    // Node would parse the rest of its 64 KiB read, thousands of requests, even on a destroyed socket. 2 stops it.
+    const socket: ServerSocket = request.socket;
+    if (socket.parser) socket.parser.onIncoming = () => 2;
+    socket.destroy();
+    this.#onShed();
+    return false;
+  }
+
+  /** Resolves with the address, its port filled in if 0 was asked for. `flag` is named if it fails. */
+  async listen(address: Address, flag: string): Promise<Address> {
+    try {
+      await once(this.#server.listen({ ...address, backlog: BACKLOG }), 'listening');
+    } catch (cause) {
+      const why = CAUSES[codeOf(cause) ?? ''] ?? messageOf(cause);
+      throw new SolverError('cannot_listen', `cannot listen on ${formatAddress(address)} (${flag}): ${why}`, { cause });
+    }
+    // Running out of file descriptors fails one accept, and must not end the process.
+    this.#server.on('error', this.#onShed);
+    return { ...address, port: (this.#server.address() as AddressInfo).port };
+  }
+
+  /** Asks each client to reconnect after its next answer, so that none is cut off in mid-request at the close. */
+  stopKeepAlive(): void {
+    this.#closing = true;
+  }
+
+  /** Stops accepting, lets requests in flight finish for up to `graceMs`, then cuts what is left. */
+  async close(graceMs: number): Promise<void> {
+    this.stopKeepAlive();
+    const idle = setInterval(() => this.#server.closeIdleConnections(), 20);
+    const cut = setTimeout(() => {
+      for (const socket of this.#connections) socket.destroy();
+    }, graceMs);
+    await new Promise((resolve) => this.#server.close(resolve));
+    clearInterval(idle);
+    clearTimeout(cut);
+  }
+}

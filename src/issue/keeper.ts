@@ -1,0 +1,150 @@
+import { hash } from 'node:crypto';
+import { basename, join } from 'node:path';
+import { printNote } from '../cli/output.ts';
+import { refuse } from '../cli/settings.ts';
+import { withSolvers } from '../client/settings.ts';
+import { codeOf, messageOf, printable, SolverError } from '../errors/error.ts';
+import { makeDirectory } from '../files/durable.ts';
+import type { Authority } from './authority.ts';
+import { type Certificate, inspectPair } from './certificate.ts';
+import { runDeployHook } from './deploy-hook.ts';
+import { CertificateFolder } from './folder.ts';
+import { orderCertificate } from './order.ts';
+import { type Plan, RENEWAL_FILE, type Renewal, renewalShape } from './plan.ts';
+import { readRecord, writeRecord } from './record.ts';
+import { askAdvice, backOffMs, mismatchOf, renewalByLifetime } from './schedule.ts';
+import { CaError } from './transport.ts';
+
+export const STAGING = 'https://acme-staging-v02.api.letsencrypt.org/directory';
+const DEFAULT_LIMIT_MS = 3_600_000;
+
+export interface Kept {
+  status: 'issued' | 'not-due';
+  notAfter: string;
+  renewAt?: string;
+  fullchain: string;
+  privkey: string;
+}
+
+const timeOf = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+/, '');
+
+function rateLimited(until: number, cause?: CaError): SolverError {
+  return new SolverError(
+    'rate_limited',
+    `${cause?.message ?? 'this account is rate limited'}\nCome back at ${timeOf(until)}.`,
+    { cause },
+  );
+}
+
+/** ACME has one error type for all limits. One that concerns this certificate alone says so, or names a name. */
+function isAccountWide(error: CaError, names: string[]): boolean {
+  const { detail = '', identifier, subproblems } = error.problem;
+  const isOwn =
+    identifier ||
+    subproblems?.length ||
+    /too many (certificates|failed)/i.test(detail) ||
+    names.some((name) => detail.includes(name));
+  return (error.is('rateLimited') || error.status === 429) && !isOwn;
+}
+
+/** Keeps one certificate in line with its plan: orders it when it is due, and remembers what happened. */
+export class Keeper {
+  readonly #folder: CertificateFolder;
+  readonly #authority: Authority;
+  readonly #plan: Plan;
+  readonly #recordPath: string;
+  readonly #record: Renewal;
+
+  constructor(path: string, plan: Plan, authority: Authority) {
+    this.#folder = new CertificateFolder(path);
+    this.#authority = authority;
+    this.#plan = plan;
+    this.#recordPath = join(path, RENEWAL_FILE);
+    this.#record = readRecord(this.#recordPath, renewalShape) ?? { version: 1, plan };
+  }
+
+  /** `planToStore` replaces the stored plan only once the certificate fits it, so a failed change breaks no renewal. */
+  async keep(force: boolean, planToStore: Plan): Promise<Kept> {
+    const folder = this.#folder;
+    const { directory, deployHook, names } = this.#plan;
+    let certificate = inspectPair(await folder.read());
+    if (certificate && directory === STAGING && folder.origin?.directory !== STAGING && !force) {
+      refuse(`--staging would replace the certificate in ${folder.path} with an untrusted one; use another --out`);
+    }
+    const mismatch = certificate ? mismatchOf(this.#plan, certificate, folder.origin) : 'there is no certificate yet';
+    const renewAt = certificate && !mismatch && !force ? await this.#renewalTime(certificate) : 0;
+    const isDue = renewAt <= Date.now();
+    if (isDue || !certificate) {
+      this.#step(basename(folder.path), `ordering, since ${mismatch ?? (force ? '--force was given' : 'it is due')}`);
+      certificate = await this.#order(force, folder.origin?.directory === directory ? certificate?.ariId : undefined);
+    }
+    await this.#remember({ plan: planToStore, backOff: isDue ? undefined : this.#record.backOff });
+    if (folder.awaitsDeploy) {
+      if (deployHook) await runDeployHook(deployHook, folder, names);
+      await folder.markDeployed();
+    }
+    return {
+      status: isDue ? 'issued' : 'not-due',
+      notAfter: timeOf(certificate.notAfter),
+      renewAt: isDue ? undefined : timeOf(renewAt),
+      fullchain: folder.pathOf('fullchain'),
+      privkey: folder.pathOf('privkey'),
+    };
+  }
+
+  async #renewalTime(certificate: Certificate): Promise<number> {
+    if (certificate.notAfter <= Date.now()) return 0;
+    if (this.#record.advice?.ariId !== certificate.ariId) this.#record.advice = undefined;
+    try {
+      if ((this.#record.advice?.askAgainAt ?? 0) <= Date.now())
+        this.#record.advice = await askAdvice(this.#authority, certificate);
+    } catch (error) {
+      printNote(`${basename(this.#folder.path)}: no renewal advice from the CA: ${messageOf(error)}`);
+    }
+    return this.#record.advice?.renewAt ?? renewalByLifetime(certificate);
+  }
+
+  async #order(force: boolean, replacedId?: string): Promise<Certificate> {
+    const [plan, authority] = [this.#plan, this.#authority];
+    const planDigest = hash('sha256', JSON.stringify(plan));
+    const last = this.#record.backOff?.planDigest === planDigest ? this.#record.backOff : undefined;
+    if (authority.limitedUntil && !force) throw rateLimited(authority.limitedUntil);
+    if (last && last.until > Date.now() && !force) {
+      throw new SolverError('backing_off', `waiting until ${timeOf(last.until)}, or for --force, after: ${last.error}`);
+    }
+    // Made first: a folder that cannot be written must not cost a certificate.
+    await makeDirectory(this.#folder.path, 0o755);
+    try {
+      const onWarning = printNote;
+      const pair = await withSolvers(plan, (solvers) =>
+        orderCertificate({ authority, solvers, onStep: this.#step, onWarning }, plan, replacedId),
+      );
+      await this.#folder.save(pair, { version: 1, directory: plan.directory, profile: plan.profile });
+      return inspectPair(pair) as Certificate;
+    } catch (error) {
+      if (codeOf(error) === 'usage' || codeOf(error) === 'invalid_file') throw error;
+      const asked = error instanceof CaError ? error.retryAfterMs : undefined;
+      if (error instanceof CaError && isAccountWide(error, plan.names)) {
+        const until = Date.now() + (asked ?? DEFAULT_LIMIT_MS);
+        await authority.noteLimit(until);
+        throw rateLimited(until, error);
+      }
+      const failures = (last?.failures ?? 0) + 1;
+      const until = Date.now() + Math.max(backOffMs(failures), asked ?? 0);
+      await this.#remember({ backOff: { planDigest, failures, until, error: messageOf(error) } });
+      if (error instanceof SolverError)
+        error.message += `\nThe next try is at ${timeOf(until)} or later, or with --force.`;
+      throw error;
+    }
+  }
+
+  async #remember(changes: Partial<Renewal>): Promise<void> {
+    const stored = JSON.stringify(readRecord(this.#recordPath, renewalShape));
+    Object.assign(this.#record, changes);
+    if (JSON.stringify(this.#record) !== stored) await writeRecord(this.#recordPath, this.#record);
+  }
+
+  #step(name: string, step: string): void {
+    if (process.stderr.isTTY) printNote(`${printable(name)}: ${step}`);
+  }
+}

@@ -1,0 +1,24 @@
+import { messageOf } from '../errors/error.ts';
+import { openTelemetry, type Telemetry } from '../telemetry/telemetry.ts';
+import { stopSignal } from './signals.ts';
+
+/** Registers a clean-up. They run last first, after a failed start too. */
+export type Defer = (cleanUp: () => Promise<unknown>) => void;
+
+/** The frame of a long-running command: logs and metrics, the stop signal, and ordered clean-up. */
+export async function runService(
+  logLevel: string,
+  service: (telemetry: Telemetry, stopped: Promise<string>, defer: Defer) => Promise<void>,
+): Promise<number> {
+  const telemetry = openTelemetry(logLevel);
+  const cleanUps: (() => Promise<unknown>)[] = [];
+  try {
+    await service(telemetry, stopSignal(), (cleanUp) => cleanUps.unshift(cleanUp));
+    return 0;
+  } finally {
+    for (const cleanUp of cleanUps) {
+      await cleanUp().catch((error) => telemetry.log.debug({ error: messageOf(error) }, 'clean-up failed'));
+    }
+    await telemetry.close();
+  }
+}

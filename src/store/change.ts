@@ -1,0 +1,49 @@
+import { type Challenge, type ChallengeId, isKeyAuthorization, isToken, tokenOf } from '../challenge/challenge.ts';
+import { SolverError } from '../errors/error.ts';
+
+/** A challenge to put, or the identity of one to remove. */
+export type Change = Challenge | ChallengeId;
+
+/** How every backend stores a change. */
+export type StoredChange =
+  [domain: string, keyAuthorization: string, expiresAt: number] | [domain: string, token: string];
+
+/** Each stored format carries this. Raise it with any change to them, and migrate. */
+export const FORMAT_VERSION = '1';
+
+export function isPut(change: Change): change is Challenge {
+  return 'expiresAt' in change;
+}
+
+export function encodeChange(change: Change): StoredChange {
+  return isPut(change) ? [change.domain, change.keyAuthorization, change.expiresAt] : [change.domain, change.token];
+}
+
+function decodeChange(stored: unknown): Change | undefined {
+  if (!Array.isArray(stored)) return undefined;
+  const [domain, value, expiresAt] = stored;
+  if (typeof domain !== 'string' || typeof value !== 'string') return undefined;
+  if (stored.length === 2) return isToken(value) ? { domain, token: value } : undefined;
+  if (!Number.isFinite(expiresAt) || !isKeyAuthorization(value)) return undefined;
+  return { domain, token: tokenOf(value), keyAuthorization: value, expiresAt };
+}
+
+/** Decodes a JSON list of stored changes. What is malformed is left out, so that it is never served. */
+export function decodeChanges(json: string): Change[] {
+  try {
+    return (JSON.parse(json) as unknown[]).map(decodeChange).filter((change) => change !== undefined);
+  } catch {
+    return [];
+  }
+}
+
+export function encodeChanges(changes: Change[]): string {
+  return JSON.stringify(changes.map(encodeChange));
+}
+
+export function expectFormat(version: string | undefined, where: string): void {
+  if (version === FORMAT_VERSION) return;
+  const why =
+    Number(version) > Number(FORMAT_VERSION) ? `has a newer format (${Number(version)})` : 'has no format that we know';
+  throw new SolverError('unsupported_format', `${where} ${why}; this release reads version ${FORMAT_VERSION}`);
+}
