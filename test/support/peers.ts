@@ -72,7 +72,10 @@ export function needs(...peers) {
     try {
       peer.install();
     } catch (error) {
-      const reason = `needs ${peer.name}: ${String(error.stderr || error.message).trim().split('\n').at(-1)}`;
+      const reason = `needs ${peer.name}: ${String(error.stderr || error.message)
+        .trim()
+        .split('\n')
+        .at(-1)}`;
       if (process.env.CI === 'true') throw new Error(reason, { cause: error });
       return { skip: reason };
     }

@@ -1,0 +1,76 @@
+// What every store promises. `newStore()` gives the flags of an empty one.
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { challenge, challenges, idOf, seeded } from '../support/challenges.ts';
+import { until } from '../support/processes.ts';
+import { startSolver } from '../support/solver.ts';
+
+export function storeContract(newStore, { defaultLimit, durable = true }) {
+  async function solverFor(test, ...flags) {
+    const solver = await startSolver([...(await newStore()), ...flags]);
+    test.after(() => solver.stop());
+    return solver;
+  }
+  const listed = async (solver) => (await solver.call('GET', '/v1/challenges?limit=1000')).json.challenges;
+
+  it('follows any sequence of pushes, replacements and removals', async (test) => {
+    const solver = await solverFor(test);
+    assert.equal(await solver.metric('challenges_limit'), defaultLimit);
+    const letter = fc.constantFrom('a', 'b');
+    const entry = fc
+      .tuple(fc.constantFrom('a.example', '2001:db8::1'), letter, letter)
+      .map(([domain, token, thumbprint]) => challenge(domain, token.repeat(22), thumbprint.repeat(43)));
+    const model = new Map();
+    for (const [isPush, batch] of fc.sample(fc.tuple(fc.boolean(), fc.array(entry, { maxLength: 3 })), seeded(25))) {
+      await (isPush ? solver.push(batch) : solver.remove(batch));
+      for (const each of batch) model[isPush ? 'set' : 'delete'](each.domain + each.token, each);
+      const expected = [...model.keys()].sort().map((key) => model.get(key));
+      assert.deepEqual(
+        (await listed(solver)).map(({ expiresAt: _, ...rest }) => rest),
+        expected,
+      );
+      for (const each of expected) await solver.expectAnswer(each);
+    }
+  });
+
+  it('expires what is abandoned, counts it, and gives its room to new challenges', async (test) => {
+    const solver = await solverFor(test, '--max-challenges', 1001);
+    const [abandoned, renewed] = [challenges(1000), challenge()];
+    await solver.push(abandoned.map((each) => ({ ...each, ttlSeconds: 3 })));
+    await solver.push({ ...renewed, ttlSeconds: 2 });
+    await solver.push(renewed);
+    await sleep(3050);
+    assert.equal(await solver.statusOf(abandoned[0]), 404);
+    await solver.expectAnswer(renewed);
+    await solver.push(challenges(1000));
+    await until('the count', async () => (await solver.metric('challenges_expired_total')) === 1000);
+    assert.equal(await solver.metric('challenges_pending'), 1001);
+  });
+
+  it('when full refuses new challenges whole, renews, and evicts none', async (test) => {
+    const solver = await solverFor(test, '--max-challenges', 10);
+    const held = await solver.push(challenges(8));
+    assert.equal((await solver.tryPush(challenges(3))).status, 507);
+    const racing = await Promise.all(challenges(6).map((each) => solver.tryPush(each)));
+    assert.deepEqual(racing.map(({ status }) => status).sort(), [200, 200, 507, 507, 507, 507]);
+    await solver.push(held);
+    assert.equal((await listed(solver)).length, 10);
+    await solver.remove(held[0]);
+    await solver.push(challenge());
+  });
+
+  if (!durable) return;
+
+  it('keeps challenges, expiries and removals over a crash', async (test) => {
+    const solver = await solverFor(test);
+    const batch = await solver.push(challenges(50));
+    await solver.remove(batch.slice(0, 10).map(idOf));
+    const before = await listed(solver);
+    await solver.stop();
+    await solver.start();
+    assert.equal(await solver.metric('challenges_pending'), 40, 'it is ready only once it has loaded');
+    assert.deepEqual(await listed(solver), before);
+  });
+}
