@@ -7,7 +7,7 @@ import type { SolverClient } from '../client/client.ts';
 import { codeOf, messageOf } from '../errors/error.ts';
 import { type Cause, type Diagnosis, diagnose, FIXES } from './causes.ts';
 import { type Fetched, fetchAsCa } from './fetch.ts';
-import { resolveAddresses } from './resolve.ts';
+import { lookUpAll, resolveAddresses } from './resolve.ts';
 import type { CheckValues } from './settings.ts';
 
 /** As many as a CA makes, so that one bad solver behind a balancer shows. */
@@ -109,7 +109,9 @@ class DomainCheck {
 async function checkDomain(domain: string, solvers: SolverClient, values: CheckValues): Promise<Finding[]> {
   let addresses: string[];
   try {
-    addresses = values.connectTo ? [values.connectTo.host] : await resolveAddresses(domain, values.dnsServer);
+    addresses = values.connectTo
+      ? await lookUpAll(values.connectTo.host)
+      : await resolveAddresses(domain, values.dnsServer);
   } catch (error) {
     return [failed(domain, undefined, { cause: 'dns-failed', detail: messageOf(error) })];
   }

@@ -1,4 +1,4 @@
-import { Resolver } from 'node:dns/promises';
+import { lookup, Resolver } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { codeOf } from '../errors/error.ts';
 
@@ -11,6 +11,11 @@ export async function resolveAddresses(domain: string, dnsServer?: string): Prom
     if (codeOf(error) === 'ENODATA' || codeOf(error) === 'ENOTFOUND') return [];
     throw error;
   };
-  const lookups = [resolver.resolve6(domain), resolver.resolve4(domain)];
-  return (await Promise.all(lookups.map((lookup) => lookup.catch(noneIfAbsent)))).flat();
+  const queries = [resolver.resolve6(domain), resolver.resolve4(domain)];
+  return (await Promise.all(queries.map((query) => query.catch(noneIfAbsent)))).flat();
+}
+
+/** Every address of a name as this machine sees it. For a headless Service, that is every replica. */
+export async function lookUpAll(host: string): Promise<string[]> {
+  return (await lookup(host, { all: true })).map(({ address }) => address);
 }

@@ -18,6 +18,13 @@ export const commands = new Map<string, Entry>([
     { summary: 'Prove that a CA would get through, or say why not', load: () => import('../commands/check.ts') },
   ],
   ['hook', { summary: "Act as certbot's or dehydrated's hook", load: () => import('../commands/hook.ts') }],
+  [
+    'controller',
+    {
+      summary: "Push cert-manager's challenges, and keep the routes to the solver",
+      load: () => import('../commands/controller.ts'),
+    },
+  ],
 ]);
 
 /** Chosen by flags alone, because cert-manager passes no command. */

@@ -11,7 +11,7 @@ const PAGE_SIZE = '500';
 const DEFAULT_TIMEOUT_MS = 10_000;
 const WRITE_CONNECTIONS = 8;
 const MAX_RETRIES = 10;
-export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
 
 export interface KubeObject {
   metadata: {
@@ -21,6 +21,7 @@ export interface KubeObject {
     resourceVersion: string;
     creationTimestamp?: string;
     deletionTimestamp?: string;
+    finalizers?: string[];
     labels?: Record<string, string>;
     annotations?: Record<string, string>;
   };

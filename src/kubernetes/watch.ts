@@ -21,6 +21,8 @@ export interface Follower<T> {
   list(): Promise<string>;
   onEvent(event: WatchEvent<T>): void;
   onError(error: unknown): void;
+  /** Called each time a watch is accepted. */
+  onWatching?(): void;
   /** Each watch lasts one to two times this. It bounds how long a dead connection goes unnoticed. */
   watchSeconds?: number;
 }
@@ -64,6 +66,7 @@ export async function follow<T extends KubeObject>(
     const options = { watch: '1', allowWatchBookmarks: 'true', resourceVersion: from, timeoutSeconds: `${seconds}` };
     const { statusCode, headers, body } = await kube.stream(path, { ...follower.query, ...options }, current.signal);
     if (statusCode !== 200) throw new KubeError(statusCode, await body.text(), headers['retry-after']);
+    follower.onWatching?.();
     for await (const event of readEvents<T>(body)) {
       if (event.type !== 'BOOKMARK') follower.onEvent(event);
       resourceVersion = event.object.metadata.resourceVersion;
