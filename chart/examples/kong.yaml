@@ -1,0 +1,21 @@
+# cert-manager behind Kong. Set the image, the email, and your own domains and namespaces.
+image:
+  repository: registry.example/acme-solver
+
+routes:
+  - kind: kong
+    className: kong
+    discover: true # every host that an Ingress of this class names
+
+certManager:
+  enabled: true
+  issuers:
+    - kind: ClusterIssuer
+      name: letsencrypt
+      domains: [shop.example, "*.shop.example"]
+      namespaces: ["*"]
+  # If you have an issuer already, leave this out and follow docs/cert-manager.md.
+  clusterIssuer:
+    enabled: true
+    name: letsencrypt
+    email: ops@shop.example

@@ -1,0 +1,59 @@
+{{- $is := include "acme-solver.facts" . | fromJson -}}
+{{- if $is.apiOpen -}}
+# Apart from the public Service, so that making that one a load balancer does not expose the API.
+apiVersion: v1
+kind: Service
+{{ include "acme-solver.metadata" (list . "-api" "solver") }}
+spec:
+  selector:
+    {{- include "acme-solver.selector" (list . "solver") | nindent 4 }}
+  ports:
+    - {name: api, port: 8090, targetPort: api, protocol: TCP}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "acme-solver.metadata" (list . "-access" "solver") }}
+data:
+  access.yaml: |
+    {{- dict "version" 1 "clients" $is.clients | toYaml | nindent 4 }}
+{{- end }}
+
+{{- if eq $is.tls "selfSigned" }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+{{ include "acme-solver.metadata" (list . "-self-signed" "solver") }}
+spec:
+  selfSigned:
+    # Never fetched. It keeps selfSigned from being empty, which some Terraform providers drop.
+    crlDistributionPoints: [http://acme-solver.invalid/unused.crl]
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+{{ include "acme-solver.metadata" (list . "-ca" "solver") }}
+spec:
+  isCA: true
+  commonName: {{ $is.name }} CA
+  secretName: {{ $is.name }}-ca
+  duration: 87600h0m0s
+  # The key stays, so that clients' copies of the CA outlive a renewal.
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
+  issuerRef: {group: cert-manager.io, kind: Issuer, name: {{ $is.name }}-self-signed}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+{{ include "acme-solver.metadata" (list . "-ca" "solver") }}
+spec:
+  ca: {secretName: {{ $is.name }}-ca}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+{{ include "acme-solver.metadata" (list . "-api" "solver") }}
+spec:
+  secretName: {{ $is.tlsSecret }}
+  {{- $host := printf "%s-api" $is.name }}
+  {{- $names := list $host (printf "%s.%s" $host .Release.Namespace) (printf "%s.%s.svc" $host .Release.Namespace) (printf "%s.%s.svc.cluster.local" $host .Release.Namespace) }}
+  dnsNames: {{ concat $names (.Values.api.tls.extraDnsNames | default list) | toJson }}
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  issuerRef: {group: cert-manager.io, kind: Issuer, name: {{ $is.name }}-ca}
+{{- end }}

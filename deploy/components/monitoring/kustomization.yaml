@@ -1,0 +1,12 @@
+# Generated from the chart by "npm run generate".
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - resources.yaml
+patches:
+  - target:
+      kind: Deployment
+      name: acme-solver
+    patch: |
+      - op: remove
+        path: /spec/template/metadata/annotations
