@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { conda } from './peers.ts';
-import { repository, run, tempFile } from './processes.ts';
+import { must, repository, run, tempFile } from './processes.ts';
 
 export const helm4 = conda('kubernetes-helm=4.2.0');
 export const helm3 = conda('kubernetes-helm=3.19');
@@ -37,4 +37,25 @@ export async function render(values, options) {
   const { code, stdout, stderr } = await template(values, options);
   if (code !== 0) throw new Error(stderr);
   return documentsOf(stdout);
+}
+
+/** Helm, pointed at a control plane. `deploy` installs or upgrades. */
+export function helmOn(plane, helm = helm4) {
+  const command = (...args) => must(join(helm.bin, 'helm'), args, { env: plane.env });
+  const deploy = (release, namespace, values, ...flags) =>
+    command(
+      'upgrade',
+      '--install',
+      release,
+      chart,
+      '--namespace',
+      namespace,
+      '--create-namespace',
+      '--values',
+      valuesFile(values),
+      '--timeout',
+      '150s',
+      ...flags,
+    );
+  return Object.assign(command, { deploy });
 }

@@ -1,0 +1,26 @@
+// usage: npm test [-- PATH...]   Runs the suites under the given paths, or all of them.
+import { readdirSync } from 'node:fs';
+import { clusterPeers } from './lab/cluster.ts';
+import { buildImage } from './lab/image.ts';
+import { runNode } from './lab/run.ts';
+import { needs } from './support/peers.ts';
+
+const paths = process.argv.slice(2);
+const files = readdirSync('test', { recursive: true })
+  .map((file) => `test/${file}`)
+  .filter((file) => file.endsWith('.test.ts') && (paths.length === 0 || paths.some((path) => file.startsWith(path))))
+  .sort();
+if (files.length === 0) throw new Error(`no test file is under ${paths.join(' or ')}`);
+
+const TEST = ['--test', '--test-reporter=spec', '--test-timeout=900000'];
+const boxed = files.filter((file) => file.startsWith('test/cluster/'));
+const plain = files.filter((file) => !boxed.includes(file));
+const results = [plain.length === 0 || runNode([...TEST, '--test-concurrency=3', ...plain])];
+
+const { skip } = boxed.length > 0 ? needs(...clusterPeers) : { skip: true };
+if (!skip) await buildImage();
+for (const file of boxed) {
+  if (skip) console.log(`﹣ ${file} # skipped, ${skip}`);
+  else results.push(runNode([...TEST, file], { boxed: true }));
+}
+process.exitCode = results.every(Boolean) ? 0 : 1;
