@@ -59,14 +59,16 @@ function parseToken(text: string): string {
   throw new SolverError('invalid_token', `token ${quote(text)} is not 22 to 255 base64url characters${hint}`);
 }
 
-export function parseChallengeId({ domain, token }: ChallengeId): ChallengeId {
+// The defaults here and below turn a field that an untyped caller left out into a coded error.
+export function parseChallengeId({ domain = '', token = '' }: ChallengeId): ChallengeId {
   return { domain: parseDomain(domain), token: parseToken(token) };
 }
 
 export function parseChallenge(input: ChallengeInput, now: number = Date.now()): Challenge {
-  const domain = parseDomain(input.domain);
-  const keyAuthorization = input.keyAuthorization.trim();
-  if (input.keyAuthorization.length > MAX_PADDED_LENGTH || !isKeyAuthorization(keyAuthorization)) {
+  const { domain: name = '', keyAuthorization: padded = '', ttlSeconds = DEFAULT_TTL_SECONDS } = input;
+  const domain = parseDomain(name);
+  const keyAuthorization = padded.trim();
+  if (padded.length > MAX_PADDED_LENGTH || !isKeyAuthorization(keyAuthorization)) {
     throw new SolverError(
       'invalid_key_authorization',
       'keyAuthorization must be a token (22 to 255 base64url characters), a dot and a 43-character base64url thumbprint',
@@ -79,7 +81,6 @@ export function parseChallenge(input: ChallengeInput, now: number = Date.now()):
       `keyAuthorization is for token ${quote(token)}, which does not match token ${quote(input.token)}`,
     );
   }
-  const { ttlSeconds = DEFAULT_TTL_SECONDS } = input;
   if (!Number.isInteger(ttlSeconds) || ttlSeconds < 1 || ttlSeconds > MAX_TTL_SECONDS) {
     throw new SolverError('invalid_ttl', `ttlSeconds must be a whole number from 1 to ${MAX_TTL_SECONDS} (7 days)`);
   }

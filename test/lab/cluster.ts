@@ -9,6 +9,7 @@ import { http } from '../support/http.ts';
 import { pebblePeer } from '../support/pebble.ts';
 import { conda, debian, kubernetes } from '../support/peers.ts';
 import { must, start, tempDir, tempFile, until } from '../support/processes.ts';
+import { redisPeer } from '../support/redis.ts';
 import { IMAGE, imagePeers } from './image.ts';
 
 export const NODE = '10.88.0.1';
@@ -16,8 +17,16 @@ const PODS = '10.88.0.0/22';
 const PAUSE = 'localhost/pause:test';
 const traefik = conda('traefik=3.7.1');
 const coredns = conda('coredns=1.8.4');
-const runtime = debian('containerd', 'runc', 'containernetworking-plugins', 'iptables', 'conntrack', 'busybox-static');
-export const clusterPeers = [...imagePeers, runtime, kubernetes, helm4, traefik, coredns, pebblePeer];
+const runtime = debian(
+  'containerd',
+  'runc',
+  'containernetworking-plugins',
+  'iptables',
+  'conntrack',
+  'busybox-static',
+  'procps',
+);
+export const clusterPeers = [redisPeer, ...imagePeers, runtime, kubernetes, helm4, traefik, coredns, pebblePeer];
 
 const shell = (script) => must('sh', ['-ec', script]);
 const quiet = { keep: 50_000 };
@@ -77,6 +86,7 @@ async function startNode({ kubeconfig }) {
     oomScoreAdj: 0,
     maxOpenFiles: 16_384,
     clusterDNS: [NODE],
+    clusterDomain: 'cluster.local',
     resolvConf: '',
     volumePluginDir: '/run/volume-plugins',
     imageGCHighThresholdPercent: 100,

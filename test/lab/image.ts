@@ -58,17 +58,18 @@ export async function buildImage() {
     'Dockerfile.linux',
     '--platform',
     'linux/amd64,linux/arm64',
+    '--build-arg',
+    'BUILDPLATFORM=linux/amd64',
     '--manifest',
     INDEX,
     ...labOnly,
     '.',
   ];
   await must(withArm64, build, { cwd: repository, limitMs: 600_000 });
-  for (const { digest, platform } of JSON.parse(await must('buildah', ['manifest', 'inspect', INDEX])).manifests) {
-    const images = JSON.parse(await must('podman', ['images', '--all', '--format', 'json']));
-    const { Id } = images.find(({ Digest }) => Digest === digest);
-    await must('buildah', ['tag', Id, platform.architecture === 'amd64' ? IMAGE : `${IMAGE}-${platform.architecture}`]);
-  }
+  const tagInstance = `c=$(buildah from --pull-never --arch "$1" ${INDEX})
+    buildah tag "$(buildah inspect --format '{{.FromImageID}}' "$c")" "$2"; buildah rm "$c"`;
+  await must('sh', ['-ec', tagInstance, 'sh', 'amd64', IMAGE]);
+  await must('sh', ['-ec', tagInstance, 'sh', 'arm64', `${IMAGE}-arm64`]);
 }
 
 export const PODMAN = ['--cgroup-manager', 'cgroupfs', '--events-backend', 'none'];
@@ -100,4 +101,23 @@ export function startContainer(options, args, image = IMAGE) {
       remove: () => podman('rm', '--force', '--time', '0', name),
     },
   );
+}
+
+export async function withMounted(image, work) {
+  const container = (
+    await must('buildah', ['from', '--pull-never', '--arch', image.endsWith('arm64') ? 'arm64' : 'amd64', image])
+  ).trim();
+  try {
+    return await work((await must('buildah', ['mount', container])).trim());
+  } finally {
+    await must('buildah', ['rm', container]);
+  }
+}
+
+/** Bytes under gzip's default level: the whole root, and our own files. */
+export function imageSizes() {
+  return withMounted(IMAGE, async (cwd) => {
+    const sizeOf = async (paths) => Number(await must('sh', ['-c', `tar cz ${paths} | wc -c`], { cwd }));
+    return { whole: await sizeOf('.'), ours: await sizeOf('opt/acme-solver licenses/bundle') };
+  });
 }

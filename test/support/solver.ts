@@ -78,13 +78,14 @@ export const logLines = (text) =>
     .slice(0, -1)
     .map((line) => JSON.parse(line));
 
-class Solver extends SolverAt {
+/** A long-running command of the built program. */
+export class Service extends SolverAt {
   /** Starts it, or starts it again on the same ports and data. */
   async start({ waitFor = '/readyz' } = {}) {
     this.process = start(this.command[0], this.command.slice(1), this.options);
     const probe = async () =>
       this.process.child.exitCode !== null || (await http(this.metricsUrl + waitFor)).status === 200;
-    await until('the solver to start', probe, { everyMs: 10 }).catch((error) =>
+    await until('it to start', probe, { everyMs: 10 }).catch((error) =>
       assert.fail(`${error.message}\n${this.process.output.stdout}`),
     );
     if (this.process.child.exitCode !== null) assert.fail((await this.process.ended).stderr);
@@ -112,7 +113,7 @@ export async function startSolver(
   { access = ['--api-key-file', keyFile], under = [], ca, waitFor, dataDir = tempDir(), ...options } = {},
 ) {
   const listen = await listenFlags();
-  const solver = new Solver({
+  const solver = new Service({
     url: `http://${listen.solver}`,
     api: `http${ca ? 's' : ''}://${listen.api}`,
     metrics: `http://${listen.metrics}`,

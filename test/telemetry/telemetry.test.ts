@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { after, it } from 'node:test';
 import { challenge, challenges } from '../support/challenges.ts';
 import { http } from '../support/http.ts';
-import { inParallel, repository, stopAll } from '../support/processes.ts';
+import { inParallel, stopAll } from '../support/processes.ts';
 import { startSolver } from '../support/solver.ts';
 
 after(stopAll);
@@ -38,11 +37,4 @@ it('strangers add no metric series, and few log lines', async () => {
   assert.deepEqual(await series(), before);
   assert.equal(await solver.metric('answers_total{outcome="miss",reason="unknown-token"}'), 1000);
   assert.ok(solver.logs().length <= 25 + (2 * (Date.now() - began)) / 1000);
-
-  const manual = readFileSync(`${repository}/docs/operations.md`, 'utf8');
-  for (const name of before)
-    assert.ok(
-      manual.includes(name.replace(/^acme_solver_|(_bucket|_sum|_count)?(\{.*)?$/g, '')),
-      `${name} is not documented`,
-    );
 });

@@ -1,0 +1,23 @@
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: acme-solver
+  namespace: argocd
+spec:
+  project: default
+  source:
+    repoURL: registry.example/charts # where you pushed the chart
+    chart: acme-solver
+    targetRevision: 0.1.0
+    helm:
+      valuesObject:
+        image: {repository: registry.example/acme-solver}
+        routes:
+          - {kind: nginx, className: nginx, hosts: [shop.example]}
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: acme-solver
+  syncPolicy:
+    # Safe: the store's ConfigMaps and the controller's routes carry no label that Argo CD tracks.
+    automated: {prune: true, selfHeal: true}
+    syncOptions: [CreateNamespace=true]

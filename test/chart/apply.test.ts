@@ -1,0 +1,187 @@
+// The chart and the manifests on real control planes, with no kubelet.
+import assert from 'node:assert/strict';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, before, describe, it } from 'node:test';
+import { isDeepStrictEqual } from 'node:util';
+import { parse } from 'yaml';
+import { startControlPlane } from '../support/control-plane.ts';
+import { installCrds } from '../support/crds.ts';
+import { chart, documentsOf, helm3, helm4, helmOn, render } from '../support/helm.ts';
+import { conda, debian, kubernetes, needs } from '../support/peers.ts';
+import { must, repository, stopAll, tempDir, until } from '../support/processes.ts';
+import { everything, find } from './values.ts';
+
+after(stopAll);
+const oldKubernetes = conda('kubernetes-server=1.17');
+const tofu = conda('opentofu=1.11.5', 'terraform-provider-kubernetes=3.1.0', 'terraform-provider-helm=3.1.2');
+const peers = [kubernetes, helm3, helm4, debian('openssl')];
+const tolerations = [{ key: 'dedicated', operator: 'Exists' }];
+
+/** A copy of chart/ and deploy/ to work in. */
+function checkout() {
+  const copy = tempDir();
+  for (const folder of ['chart', 'deploy']) cpSync(join(repository, folder), join(copy, folder), { recursive: true });
+  return copy;
+}
+
+function kustomize(settings) {
+  const copy = checkout();
+  // Another Deployment, which a patch that selects by kind alone would hit too.
+  const deployment = find(documentsOf(readFileSync(join(copy, 'deploy/base/acme-solver.yaml'), 'utf8')), 'Deployment');
+  writeFileSync(join(copy, 'bystander.yaml'), JSON.stringify({ ...deployment, metadata: { name: 'bystander' } }));
+  writeFileSync(join(copy, 'kustomization.yaml'), JSON.stringify({ resources: ['deploy/base'], ...settings }));
+  return must(join(kubernetes.bin, 'kubectl'), ['kustomize', copy]);
+}
+
+function installsAndUpgrades(planeOf, upgraded) {
+  for (const [index, helm] of [helm3, helm4].entries()) {
+    it(`${helm.name} installs, upgrades and uninstalls it, with validation on`, async () => {
+      const [command, namespace] = [helmOn(planeOf(), helm), `helm-${index}`];
+      await command.deploy('acme-solver', namespace, {});
+      await command.deploy('acme-solver', namespace, { ...upgraded, replicaCount: 3 });
+      assert.equal(
+        (await planeOf().api('GET', `/apis/apps/v1/namespaces/${namespace}/deployments/acme-solver`)).spec.replicas,
+        3,
+      );
+      await command('uninstall', 'acme-solver', '--namespace', namespace);
+    });
+  }
+}
+
+describe('on Kubernetes 1.17', needs(oldKubernetes, ...peers), () => {
+  let plane;
+  before(async () => {
+    plane = await startControlPlane({ bin: oldKubernetes.bin });
+  });
+  after(() => plane.stop());
+  const api = { clients: [{ name: 'ci', serviceAccount: 'ci/ci', domains: ['*'] }], tls: { secretName: 'mine' } };
+  installsAndUpgrades(() => plane, { api, routes: [everything.routes[0]], networkPolicy: { enabled: true } });
+});
+
+describe('on Kubernetes 1.34', needs(...peers, tofu), () => {
+  let plane;
+  before(async () => {
+    plane = await startControlPlane();
+    await Promise.all([installCrds(plane), plane.startControllers('*,-nodelifecycle')]);
+  });
+  installsAndUpgrades(() => plane, everything);
+
+  it('every kind of object passes strict validation, with each example and in both issuer modes', async () => {
+    const examples = ['nginx', 'kong'].map((name) => parse(readFileSync(join(chart, `examples/${name}.yaml`), 'utf8')));
+    const podModes = [{ className: 'nginx' }, { parentRefs: [{ name: 'edge' }] }].map((route) => ({
+      tolerations,
+      resources: { limits: { cpu: 1 } },
+      certManager: { clusterIssuer: { enabled: true, mode: 'pod', ...route } },
+    }));
+    for (const values of [everything, ...examples, ...podModes]) {
+      const items = await render(values, { namespace: 'default', flags: ['--skip-tests'] });
+      await plane.kubectl(
+        ['apply', '--server-side', '--dry-run=server', '--validate=strict', '-f', '-'],
+        JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+      );
+    }
+  });
+
+  for (const example of ['terraform-helm', 'terraform-manifests']) {
+    it(`OpenTofu applies ${example}, keeps selfSigned, and then plans nothing`, async () => {
+      const env = {
+        ...plane.env,
+        KUBE_CONFIG_PATH: plane.kubeconfig,
+        TF_VAR_image: 'localhost/acme-solver',
+        TF_VAR_wait: 'false',
+      };
+      const cwd = join(checkout(), 'deploy/examples', example);
+      const command = (...args) => must(join(tofu.bin, 'tofu'), [...args, '-no-color', '-input=false'], { cwd, env });
+      await command('init', `-plugin-dir=${tofu.prefix}/plugins`);
+      await command('apply', '-auto-approve');
+      assert.ok(
+        (await plane.api('GET', '/apis/cert-manager.io/v1/namespaces/acme-solver/issuers/acme-solver-self-signed')).spec
+          .selfSigned,
+      );
+      await command('plan', '-detailed-exitcode');
+      if (example === 'terraform-helm') await helmOn(plane)('uninstall', 'acme-solver', '--namespace', 'acme-solver');
+      await plane.kubectl(['delete', 'namespace', 'acme-solver']);
+    });
+  }
+
+  it('every pod binds to a Linux node, and to a tainted one once tolerated', async () => {
+    const addNode = async (name, os, taints) => {
+      const metadata = { name, labels: { 'kubernetes.io/os': os, 'kubernetes.io/hostname': name } };
+      await plane.api('POST', '/api/v1/nodes', {
+        metadata,
+        status: { capacity: { cpu: '64', memory: '64Gi', pods: '100' } },
+      });
+      await plane.api('PATCH', `/api/v1/nodes/${name}`, { spec: { taints } });
+    };
+    for (const number of [1, 2]) {
+      await addNode(`windows-${number}`, 'windows', null);
+      await addNode(`linux-${number}`, 'linux', [{ key: 'dedicated', effect: 'NoSchedule' }]);
+    }
+    const placesIn = (namespace, count) =>
+      until(
+        `${count} pods in ${namespace} to be judged`,
+        async () => {
+          const { items } = await plane.api('GET', `/api/v1/namespaces/${namespace}/pods`);
+          return (
+            items.length === count &&
+            items.every(({ status }) => status.conditions) &&
+            items.map(({ spec }) => spec.nodeName ?? 'nowhere').sort()
+          );
+        },
+        { everyMs: 200 },
+      );
+    const fromChart = async (namespace, values) => {
+      await helmOn(plane).deploy('acme-solver', namespace, values);
+      await plane.apply(find(await render(values, { namespace }), 'Pod'));
+      return placesIn(namespace, 4);
+    };
+    const fromManifests = async (namespace, patches) => {
+      await plane.kubectl(['create', 'namespace', namespace]);
+      await plane.kubectl(
+        ['apply', '-f', '-'],
+        await kustomize({ namespace, patches, components: ['deploy/components/cert-manager'] }),
+      );
+      return placesIn(namespace, 3);
+    };
+    const controller = { certManager: { enabled: true } };
+    const tolerate = {
+      target: { kind: 'Deployment' },
+      patch: JSON.stringify([{ op: 'add', path: '/spec/template/spec/tolerations', value: tolerations }]),
+    };
+
+    // Only Windows nodes would take them.
+    assert.deepEqual(
+      new Set([...(await fromChart('chart-a', controller)), ...(await fromManifests('plain-a', []))]),
+      new Set(['nowhere']),
+    );
+    for (const places of [
+      await fromChart('chart-b', { ...controller, tolerations }),
+      await fromManifests('plain-b', [tolerate]),
+    ]) {
+      assert.deepEqual(new Set(places), new Set(['linux-1', 'linux-2']));
+    }
+  });
+});
+
+describe('Kustomize components', needs(kubernetes), () => {
+  const components = readdirSync(join(repository, 'deploy/components')).map((name) => `deploy/components/${name}`);
+  const idOf = ({ kind, metadata }) => `${kind}/${metadata.name}`;
+
+  for (const component of components) {
+    it(`${component} changes the output, and only the objects it names`, async () => {
+      const read = (file) => documentsOf(readFileSync(join(repository, component, file), 'utf8'));
+      const targets = (read('kustomization.yaml')[0].patches ?? []).map(
+        ({ target }) => `${target.kind}/${target.name}`,
+      );
+      const build = async (settings) =>
+        documentsOf(await kustomize({ ...settings, resources: ['deploy/base', 'bystander.yaml'] }));
+      const [before, changed] = [await build({}), await build({ components: [component] })];
+      const differing = changed.filter((object) => !before.some((other) => isDeepStrictEqual(object, other))).map(idOf);
+      assert.ok(differing.length > 0);
+      assert.deepEqual(differing.sort(), [...targets, ...read('resources.yaml').map(idOf)].sort());
+    });
+  }
+
+  it('all combine', async () => assert.ok(documentsOf(await kustomize({ components })).length > 25));
+});

@@ -1,0 +1,204 @@
+// The image, under the chart's memory limit and with a full store, while a prober acts as a client and a CA.
+// `npm test` runs it briefly on Redis. `npm run stress` runs it at length on every store.
+import assert from 'node:assert/strict';
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { after, before, describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sha256Of } from '../../src/client/api-key.ts';
+import { startContainer } from '../lab/image.ts';
+import { challenge, challenges } from '../support/challenges.ts';
+import { kubernetesEngine, redisEngine } from '../support/engines.ts';
+import { startFlood } from '../support/flood.ts';
+import { render } from '../support/helm.ts';
+import { http } from '../support/http.ts';
+import { inParallel, must, repository, stopAll, tempDir, tempFile, until } from '../support/processes.ts';
+import { KEY, SolverAt } from '../support/solver.ts';
+
+after(stopAll);
+const isLong = !!process.env.STRESS;
+const SECONDS = isLong ? 12 : 3;
+const PROBER_KEY = 'the-prober-has-its-own-key';
+/** Beyond the full store: the prober's challenges and the batches in flight. */
+const ROOM = 4100;
+const STORES = {
+  redis: { engine: redisEngine, full: 100_000, cycles: isLong ? 1_000_000 : 40_000 },
+  file: { full: 100_000, cycles: 1_000_000 },
+  // A batch is 64 patches here, so a million would take a quarter of an hour.
+  kubernetes: { engine: kubernetesEngine, full: 10_000, cycles: 100_000 },
+};
+
+for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
+  const { engine, full, cycles } = STORES[name];
+
+  describe(`under abuse, on the ${name} store`, () => {
+    const at = { url: 'http://127.0.0.1:8089', api: 'http://127.0.0.1:8090', metrics: 'http://127.0.0.1:9402' };
+    const [solver, prober, data] = [new SolverAt(at), new SolverAt({ ...at, key: PROBER_KEY }), tempDir()];
+    let container, pid, series;
+    let logLines = 0;
+    const mebibytes = (field) =>
+      Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024);
+    const seriesNow = async () => (await http(`${at.metrics}/metrics`)).text.match(/^acme_solver\S+/gm);
+
+    before(async () => {
+      const [{ resources }] = (await render()).find(({ kind }) => kind === 'Deployment').spec.template.spec.containers;
+      const limit = resources.limits.memory.replace('Mi', 'm');
+      const clients = [KEY, PROBER_KEY].map((key, index) => ({
+        name: `client-${index}`,
+        keySha256: [sha256Of(key)],
+        domains: ['*'],
+      }));
+      const accessFile = tempFile(JSON.stringify({ version: 1, clients }));
+      const storeFlags = engine ? (await (await engine.start()).newStore()).flags() : [];
+      const scratch = dirname(data);
+      const options = [
+        '--memory',
+        limit,
+        '--memory-swap',
+        limit,
+        '--volume',
+        `${scratch}:${scratch}:ro`,
+        '--volume',
+        `${data}:/data:U`,
+      ];
+      container = startContainer(options, [
+        'serve',
+        '--access-file',
+        accessFile,
+        '--max-challenges',
+        full + ROOM,
+        ...storeFlags,
+      ]);
+      container.child.stdout.on('data', (text) => {
+        logLines += text.split('\n').length - 1;
+      });
+      await until('readiness', () => solver.isReady());
+      pid = (await container.inspect()).State.Pid;
+      await solver.fill(full);
+      series = await seriesNow();
+    });
+    after(async () => {
+      await container.remove();
+      await stopAll();
+    });
+
+    /** Runs `abuse` while the prober pushes, fetches on a new connection and removes, with no retries. */
+    function holds(what, abuse, { quiet = true } = {}) {
+      it(`holds: ${what}`, async (test) => {
+        const [began, linesBefore] = [Date.now(), logLines];
+        let [abusing, probes, slowest] = [true, 0, 0];
+        async function probe() {
+          for (; abusing; probes++) {
+            const pushed = await prober.push(challenge());
+            const asked = Date.now();
+            await prober.expectAnswer(pushed, { agent: false, limitMs: 10_000 });
+            slowest = Math.max(slowest, Date.now() - asked);
+            await prober.remove(pushed);
+            await sleep(20);
+          }
+        }
+        const [probed, abused] = await Promise.allSettled([
+          probe(),
+          abuse().finally(() =>
+            sleep(0).then(() => {
+              abusing = false;
+            }),
+          ),
+        ]);
+        for (const { reason } of [probed, abused]) assert.ifError(reason);
+        test.diagnostic(
+          `${abused.value}; ${probes} probes, slowest ${slowest} ms; resident ${mebibytes('VmRSS')} MiB, peak ${mebibytes('VmHWM')} MiB`,
+        );
+        assert.ok(probes > 0);
+        assert.deepEqual(await seriesNow(), series);
+        if (quiet)
+          assert.ok(
+            logLines - linesBefore <= 3 * probes + 150 + (15 * (Date.now() - began)) / 1000,
+            `${logLines - linesBefore} log lines`,
+          );
+      });
+    }
+
+    const flood = (url, options) => async () =>
+      (await startFlood(url, { seconds: SECONDS, ...options }).ended).stdout.match(/\d+ requests/)[0];
+    const badClient = (kind, port) => async () => {
+      const count = await must(process.execPath, ['--import', 'tsx', 'test/stress/abuse.ts', kind, port, SECONDS], {
+        cwd: repository,
+        env: { KEY },
+      });
+      assert.ok(Number(count) > 0);
+      return `${count} connections`;
+    };
+    async function cycle(count, width, batchOf = () => challenges(1000)) {
+      const call = (path, list) =>
+        until('room in the budget', async () => {
+          const { status, text } = await solver.call('POST', path, { challenges: list });
+          return status === 429 ? false : { status, text };
+        });
+      await inParallel(count / 1000, width, async () => {
+        const batch = batchOf();
+        const replies = [
+          await call('/v1/challenges', batch),
+          await call(
+            '/v1/challenges/remove',
+            batch.map(({ domain, token }) => ({ domain, token })),
+          ),
+        ];
+        assert.deepEqual(
+          replies.map(({ status }) => status),
+          [200, 204],
+          replies.map(({ text }) => text.slice(0, 200)).join(),
+        );
+      });
+      return `${count} cycles`;
+    }
+
+    holds('a flood of unknown tokens and hosts', flood(at.url, { connections: 4000 }));
+    holds('a flood of unknown paths', flood(at.url, { connections: 256, request: '"/" .. n .. ".php"' }));
+    for (const kind of ['idle', 'dribbling', 'oversized-headers', 'many-headers', 'unread-pipelines', 'hit-and-run'])
+      holds(kind, badClient(kind, 8089));
+    holds(
+      'wrong keys',
+      flood(at.api, {
+        connections: 256,
+        method: 'POST',
+        request: '"/v1/challenges", {Authorization = "Bearer " .. n}, "{}"',
+      }),
+    );
+    for (const kind of ['endless-bodies', 'nested-bodies']) holds(kind, badClient(kind, 8090));
+
+    const longest = () =>
+      challenges(1000, `${'a'.repeat(63)}.`.repeat(3) + 'b'.repeat(55)).map(({ domain, token }) =>
+        challenge(domain, token.padEnd(255, 't')),
+      );
+    holds('the largest batches', () => cycle(isLong ? 40_000 : 8000, name === 'kubernetes' ? 1 : 4, longest), {
+      quiet: false,
+    });
+    holds(
+      'a stalled log reader',
+      async () => {
+        const dropped = await solver.metric('log_lines_dropped_total');
+        container.child.stdout.pause();
+        await cycle(20_000, 1).finally(() => container.child.stdout.resume());
+        assert.ok((await solver.metric('log_lines_dropped_total')) > dropped);
+        return 'lines dropped';
+      },
+      { quiet: false },
+    );
+
+    holds(
+      'push-and-remove cycles, with memory and disk levelling off',
+      async () => {
+        const width = name === 'kubernetes' ? 1 : 2;
+        await cycle(cycles / 2, width);
+        const peakAtHalf = mebibytes('VmHWM');
+        await cycle(cycles / 2, width);
+        assert.ok(mebibytes('VmHWM') <= peakAtHalf * 1.1, `${peakAtHalf} MiB, then ${mebibytes('VmHWM')}`);
+        if (name === 'file') await until('compaction', () => statSync(join(data, 'challenges.journal')).size < 40e6);
+        assert.ok((await solver.metric('challenges_pending')) <= full + 1);
+        return `${cycles} cycles`;
+      },
+      { quiet: false },
+    );
+  });
+}

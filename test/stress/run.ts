@@ -1,0 +1,28 @@
+// usage: npm run stress [-- fuzz|rounds|file|redis|kubernetes ...]   The long forms of suites that `npm test` runs briefly.
+import { clusterPeers } from '../lab/cluster.ts';
+import { buildImage } from '../lab/image.ts';
+import { runNode } from '../lab/run.ts';
+
+const STORES = ['file', 'redis', 'kubernetes'];
+const parts = process.argv.length > 2 ? process.argv.slice(2) : ['fuzz', 'rounds', ...STORES];
+const TEST = ['--test', '--test-reporter=spec', '--test-concurrency=1'];
+const results = [];
+
+if (parts.includes('fuzz')) {
+  const suites = ['challenge/parsers', 'solver/answer', 'store/mirror', 'kubernetes/watch', 'routes/plan'];
+  const env = { FUZZ: '50', SEED: process.env.SEED ?? `${Date.now() % 1e9}` };
+  console.log(`SEED=${env.SEED}`);
+  results.push(runNode([...TEST, ...suites.map((suite) => `test/${suite}.test.ts`)], { env }));
+}
+if (parts.includes('rounds')) {
+  const suites = ['test/store/redis.test.ts', 'test/store/kubernetes.test.ts'];
+  results.push(runNode([...TEST, '--test-name-pattern=misses none', ...suites], { env: { ROUNDS: '10000' } }));
+}
+const stores = parts.filter((part) => STORES.includes(part));
+if (stores.length > 0) {
+  for (const peer of clusterPeers) peer.install();
+  await buildImage();
+  results.push(runNode([...TEST, 'test/cluster/stress.test.ts'], { boxed: true, env: { STRESS: stores.join() } }));
+}
+if (results.length === 0) throw new Error(`the parts are fuzz, rounds, ${STORES.join(', ')}`);
+process.exitCode = results.every(Boolean) ? 0 : 1;
