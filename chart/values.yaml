@@ -43,7 +43,7 @@ tolerations: []
 # For every pod.
 affinity: {}
 
-# For every container. CPU that is not named requests 25m; memory requests 128Mi and is limited to 256Mi.
+# For every container. CPU that is not named requests 25m; memory requests 128Mi and is limited to 384Mi.
 resources: {}
 
 # Merged into the pods. The solver's container is `acmesolver`.

@@ -420,7 +420,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 256Mi
+              memory: 384Mi
             requests:
               cpu: 25m
               memory: 128Mi
@@ -532,7 +532,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 256Mi
+              memory: 384Mi
             requests:
               cpu: 25m
               memory: 128Mi

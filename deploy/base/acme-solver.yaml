@@ -248,7 +248,7 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 256Mi
+              memory: 384Mi
             requests:
               cpu: 25m
               memory: 128Mi

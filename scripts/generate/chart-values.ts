@@ -158,7 +158,7 @@ const values: Tree = {
   resources: value(
     scheduling.resources,
     {},
-    'For every container. CPU that is not named requests 25m; memory requests 128Mi and is limited to 256Mi.',
+    'For every container. CPU that is not named requests 25m; memory requests 128Mi and is limited to 384Mi.',
   ),
   podTemplate: value(scheduling.podTemplate, {}, "Merged into the pods. The solver's container is `acmesolver`."),
   podDisruptionBudget: {

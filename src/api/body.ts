@@ -26,52 +26,59 @@ function parseJson(bytes: Buffer): unknown {
   }
 }
 
+/** Reads into one buffer, of the declared length if there is one. `reserve` may refuse each growth. */
+function readBody(request: IncomingMessage, reserve: (bytes: number) => void): Promise<Buffer> {
+  let buffer = Buffer.alloc(0);
+  let length = 0;
+  function makeRoom(needed: number): void {
+    if (needed > MAX_BODY_BYTES) throw new SolverError('too_large', 'the body is larger than 1 MiB');
+    if (needed <= buffer.length) return;
+    const size = Math.min(MAX_BODY_BYTES, Math.max(needed, 2 * buffer.length));
+    reserve(size - buffer.length);
+    buffer = Buffer.concat([buffer], size);
+  }
+  return new Promise((resolve, reject) => {
+    function onData(chunk: Buffer): void {
+      try {
+        makeRoom(length + chunk.length);
+        length += chunk.copy(buffer, length);
+      } catch (error) {
+        request.off('data', onData).off('end', onEnd).off('error', onCut);
+        reject(error);
+      }
+    }
+    const onEnd = (): void => resolve(buffer.subarray(0, length));
+    const onCut = (): void => reject(new SolverError('invalid_request', 'the body was cut short'));
+    if (request.destroyed) return onCut();
+    makeRoom(Number(request.headers['content-length'] ?? 0));
+    request.on('data', onData).on('end', onEnd).on('error', onCut);
+  });
+}
+
 /** Reads a JSON body and runs `use` on it. The bytes count against `caller` until that ends. */
 export async function withJsonBody<T>(
   request: IncomingMessage,
   caller: object,
   use: (body: unknown) => Promise<T>,
 ): Promise<T> {
-  const tooLarge = (): SolverError => new SolverError('too_large', 'the body is larger than 1 MiB');
-  if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
-  let length = 0;
-  const charge = (bytes: number): number => {
+  let reserved = 0;
+  function reserve(bytes: number): void {
     const held = (bytesHeld.get(caller) ?? 0) + bytes;
+    if (held > MAX_BYTES_PER_CALLER)
+      throw new SolverError('too_many_requests', 'this client has 2 MiB of requests in flight');
     bytesHeld.set(caller, held);
-    length += bytes;
-    return held;
-  };
+    reserved += bytes;
+  }
   try {
-    // One growing buffer: a body sent a byte at a time would otherwise cost an object per byte.
-    let buffer = Buffer.alloc(0);
-    await new Promise((resolve, reject) => {
-      const onData = (chunk: Buffer): void => {
-        const held = charge(chunk.length);
-        if (length > MAX_BODY_BYTES || held > MAX_BYTES_PER_CALLER) {
-          request.off('data', onData);
-          reject(
-            length > MAX_BODY_BYTES
-              ? tooLarge()
-              : new SolverError('too_many_requests', 'this client has 2 MiB of requests in flight'),
-          );
-          return;
-        }
-        if (length > buffer.length) buffer = Buffer.concat([buffer], Math.max(length, 2 * buffer.length));
-        chunk.copy(buffer, length - chunk.length);
-      };
-      const onCut = (): void => reject(new SolverError('invalid_request', 'the body was cut short'));
-      if (request.destroyed) onCut();
-      request.on('data', onData).on('end', resolve).on('error', onCut);
-    });
-    return await use(parseJson(buffer.subarray(0, length)));
+    return await use(parseJson(await readBody(request, reserve)));
   } finally {
-    charge(-length);
+    reserve(-reserved);
   }
 }
 
 /** Reads on past a refusal, so that the client gets to see it, but not for ever. */
 export function discardBody(request: IncomingMessage): void {
-  let left = 8 * MAX_BODY_BYTES;
+  let left = 2 * MAX_BODY_BYTES;
   request.on('data', (chunk: Buffer) => {
     left -= chunk.length;
     if (left < 0) request.socket.destroy();

@@ -69,7 +69,10 @@ async function serve(
       onAnswer: observeAnswers(telemetry, values.hostHeader),
     }),
   );
-  const api = new Listener({ maxConnections: MAX_API_CONNECTIONS, onShed, create }, serveApi(store, access, telemetry));
+  const api = new Listener(
+    { maxConnections: MAX_API_CONNECTIONS, takesBodies: true, onShed, create },
+    serveApi(store, access, telemetry),
+  );
   const operations = metricsListener(metrics, isReady);
   defer(() => operations.close(0));
   defer(() => Promise.all([solver.close(DRAIN_MS), api.close(DRAIN_MS)]));

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type RequestListener, type Server, 
 import type { AddressInfo, Socket } from 'node:net';
 import { codeOf, messageOf, SolverError } from '../errors/error.ts';
 import { type Address, formatAddress } from './address.ts';
+import { inFairTurn, noteAccept } from './fair-turns.ts';
 
 const LIMITS: ServerOptions = {
   maxHeaderSize: 8192,
@@ -13,6 +14,7 @@ const LIMITS: ServerOptions = {
   keepAliveTimeout: 620_000,
 };
 const MAX_HEADERS = 100;
+const MAX_PIPELINE_DEPTH = 16;
 const MAX_PIPELINED = 256;
 const BACKLOG = 4096;
 const CAUSES: Record<string, string> = {
@@ -23,6 +25,8 @@ const CAUSES: Record<string, string> = {
 
 export interface ListenerOptions {
   maxConnections: number;
+  /** Otherwise a request with a body is the last on its connection. */
+  takesBodies?: boolean;
   /** Called for each connection closed to keep within a limit. */
   onShed?: () => void;
   /** Makes the server, for TLS. */
@@ -38,48 +42,63 @@ export class Listener {
   readonly #onShed: () => void;
   /** Least recently used first. */
   readonly #connections = new Set<Socket>();
-  #pipelined = 0;
+  readonly #pipelined = new Set<IncomingMessage>();
   #closing = false;
 
-  constructor({ maxConnections, onShed = () => {}, create = createServer }: ListenerOptions, handle: RequestListener) {
+  constructor(options: ListenerOptions, handle: RequestListener) {
+    const { maxConnections, takesBodies, onShed = () => {}, create = createServer } = options;
     this.#onShed = onShed;
     this.#server = create(LIMITS);
     this.#server.maxHeadersCount = MAX_HEADERS;
     this.#server.on('connection', (socket: Socket) => this.#admit(socket, maxConnections));
     this.#server.on('request', (request, response) => {
       // A response has no socket while it waits behind an earlier one.
-      if (response.socket === null && !this.#admitPipelined(request)) return;
-      const socket = (request.socket as ServerSocket)._parent ?? request.socket;
-      if (this.#connections.size > maxConnections / 2 && this.#connections.delete(socket))
-        this.#connections.add(socket);
-      if (this.#closing) response.setHeader('Connection', 'close');
-      handle(request, response);
+      const isPipelined = response.socket === null;
+      if (isPipelined && !this.#admitPipelined(request)) return;
+      // The order matters only near the limit, and keeping it costs time.
+      if (this.#connections.size > maxConnections / 2) this.#markUsed(request.socket);
+      const hasBody = 'transfer-encoding' in request.headers || Number(request.headers['content-length']) > 0;
+      const hasUnwantedBody = hasBody && !takesBodies;
+      if (this.#closing || hasUnwantedBody) response.setHeader('Connection', 'close');
+      if (hasUnwantedBody) request.once('data', () => response.writableEnded || this.#shed(request.socket));
+      // What waits its turn must be small, and one to a connection.
+      if (isPipelined || hasBody) handle(request, response);
+      else inFairTurn(() => handle(request, response));
     });
+  }
+
+  #markUsed(socket: ServerSocket): void {
+    const plain = socket._parent ?? socket;
+    if (this.#connections.delete(plain)) this.#connections.add(plain);
+  }
+
+  #shed(socket: Socket): void {
+    this.#connections.delete(socket);
+    socket.destroy();
+    this.#onShed();
   }
 
   /** At the limit the stalest connection goes, not the newest: idle ones must not lock a CA out. */
   #admit(socket: Socket, maxConnections: number): void {
     for (const stalest of this.#connections) {
       if (this.#connections.size < maxConnections) break;
-      this.#connections.delete(stalest);
-      stalest.destroy();
-      this.#onShed();
+      this.#shed(stalest);
     }
+    noteAccept();
     this.#connections.add(socket);
     socket.on('close', () => this.#connections.delete(socket));
   }
 
   #admitPipelined(request: IncomingMessage): boolean {
-    if (this.#pipelined < MAX_PIPELINED) {
-      this.#pipelined += 1;
-      request.once('close', () => this.#pipelined--);
+    const socket: ServerSocket = request.socket;
+    const depth = [...this.#pipelined].filter((other) => other.socket === socket).length;
+    if (depth < MAX_PIPELINE_DEPTH && this.#pipelined.size < MAX_PIPELINED) {
+      this.#pipelined.add(request.once('close', () => this.#pipelined.delete(request)));
       return true;
     }
     // Node would parse the rest of its 64 KiB read, thousands of requests, even on a destroyed socket. 2 stops it.
-    const socket: ServerSocket = request.socket;
     if (socket.parser) socket.parser.onIncoming = () => 2;
-    socket.destroy();
-    this.#onShed();
+    this.#shed(socket);
     return false;
   }
 

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { messageOf } from '../errors/error.ts';
 import { openTelemetry, type Telemetry } from '../telemetry/telemetry.ts';
 import { stopSignal } from './signals.ts';
@@ -10,6 +11,8 @@ export async function runService(
   logLevel: string,
   service: (telemetry: Telemetry, stopped: Promise<string>, defer: Defer) => Promise<void>,
 ): Promise<number> {
+  // V8 would let garbage reach several times the live heap, and a memory limit counts it all.
+  setFlagsFromString('--heap-growing-percent=30');
   const telemetry = openTelemetry(logLevel);
   const cleanUps: (() => Promise<unknown>)[] = [];
   try {

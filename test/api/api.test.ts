@@ -132,10 +132,9 @@ describe('the push API', () => {
   it("bounds one client's unfinished bodies, and frees the room when they end", async () => {
     const stalled = [await rawSocket(solver.apiPort), await rawSocket(solver.apiPort)];
     const head = `POST ${ALL} HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer ${KEY}\r\nContent-Length: 1048576\r\n\r\n`;
-    for (const { socket } of stalled) socket.write(head + ' '.repeat(1_040_000));
+    for (const { socket } of stalled) socket.write(head);
     const status = async () => (await call('POST', ALL, '{"challenges":[]}'.padEnd(900_000))).status;
-    await until('the solver to read them', () => stalled.every(({ socket }) => socket.writableLength === 0));
-    await solver.isReady();
+
     await until('a 429', async () => (await status()) === 429, { everyMs: 200 });
     for (const { socket } of stalled) socket.destroy();
     await until('room', async () => (await status()) === 200);

@@ -197,7 +197,7 @@ describe('on a one-node cluster', () => {
 
   it('after all that, a server-side diff is empty', async () => {
     const manifest = await cluster.helm('get', 'manifest', 'acme-solver', '-n', 'acme');
-    assert.equal(await cluster.kubectl(['diff', '--server-side', '--field-manager=helm', '-f', '-'], manifest), '');
+    assert.equal(await cluster.kubectl(['diff', '--server-side', '-f', '-'], manifest), '');
   });
 
   it('pod mode gets a certificate through our image, past the standing route', async () => {

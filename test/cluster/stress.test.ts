@@ -22,7 +22,7 @@ const PROBER_KEY = 'the-prober-has-its-own-key';
 /** Beyond the full store: the prober's challenges and the batches in flight. */
 const ROOM = 4100;
 const STORES = {
-  redis: { engine: redisEngine, full: 100_000, cycles: isLong ? 1_000_000 : 40_000 },
+  redis: { engine: redisEngine, full: 100_000, cycles: isLong ? 1_000_000 : 100_000 },
   file: { full: 100_000, cycles: 1_000_000 },
   // A batch is 64 patches here, so a million would take a quarter of an hour.
   kubernetes: { engine: kubernetesEngine, full: 10_000, cycles: 100_000 },
@@ -76,6 +76,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
       pid = (await container.inspect()).State.Pid;
       await solver.fill(full);
       series = await seriesNow();
+      await sleep(500);
     });
     after(async () => {
       await container.remove();
@@ -85,6 +86,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
     /** Runs `abuse` while the prober pushes, fetches on a new connection and removes, with no retries. */
     function holds(what, abuse, { quiet = true } = {}) {
       it(`holds: ${what}`, async (test) => {
+        await sleep(200);
         const [began, linesBefore] = [Date.now(), logLines];
         let [abusing, probes, slowest] = [true, 0, 0];
         async function probe() {
@@ -107,7 +109,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
         ]);
         for (const { reason } of [probed, abused]) assert.ifError(reason);
         test.diagnostic(
-          `${abused.value}; ${probes} probes, slowest ${slowest} ms; resident ${mebibytes('VmRSS')} MiB, peak ${mebibytes('VmHWM')} MiB`,
+          `${abused.value}; ${probes} probes, slowest ${slowest} ms; anonymous ${mebibytes('RssAnon')} MiB, peak resident ${mebibytes('VmHWM')} MiB`,
         );
         assert.ok(probes > 0);
         assert.deepEqual(await seriesNow(), series);
@@ -153,9 +155,33 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
       return `${count} cycles`;
     }
 
+    // First, so that no earlier peak can hide growth.
+    holds(
+      'push-and-remove cycles, with memory and disk levelling off',
+      async () => {
+        const width = name === 'kubernetes' ? 1 : 2;
+        await cycle(cycles / 2, width);
+        const peakAtHalf = mebibytes('VmHWM');
+        await cycle(cycles / 2, width);
+        assert.ok(mebibytes('VmHWM') <= peakAtHalf * 1.1, `${peakAtHalf} MiB, then ${mebibytes('VmHWM')}`);
+        if (name === 'file') await until('compaction', () => statSync(join(data, 'challenges.journal')).size < 40e6);
+        assert.ok((await solver.metric('challenges_pending')) <= full + 1);
+        return `${cycles} cycles`;
+      },
+      { quiet: false },
+    );
+
     holds('a flood of unknown tokens and hosts', flood(at.url, { connections: 4000 }));
-    holds('a flood of unknown paths', flood(at.url, { connections: 256, request: '"/" .. n .. ".php"' }));
-    for (const kind of ['idle', 'dribbling', 'oversized-headers', 'many-headers', 'unread-pipelines', 'hit-and-run'])
+    holds('a flood of unknown paths', flood(at.url, { connections: 4000, request: '"/" .. n .. ".php"' }));
+    for (const kind of [
+      'idle',
+      'dribbling',
+      'oversized-headers',
+      'many-headers',
+      'unread-pipelines',
+      'hit-and-run',
+      'bodies-for-strangers',
+    ])
       holds(kind, badClient(kind, 8089));
     holds(
       'wrong keys',
@@ -182,21 +208,6 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
         await cycle(20_000, 1).finally(() => container.child.stdout.resume());
         assert.ok((await solver.metric('log_lines_dropped_total')) > dropped);
         return 'lines dropped';
-      },
-      { quiet: false },
-    );
-
-    holds(
-      'push-and-remove cycles, with memory and disk levelling off',
-      async () => {
-        const width = name === 'kubernetes' ? 1 : 2;
-        await cycle(cycles / 2, width);
-        const peakAtHalf = mebibytes('VmHWM');
-        await cycle(cycles / 2, width);
-        assert.ok(mebibytes('VmHWM') <= peakAtHalf * 1.1, `${peakAtHalf} MiB, then ${mebibytes('VmHWM')}`);
-        if (name === 'file') await until('compaction', () => statSync(join(data, 'challenges.journal')).size < 40e6);
-        assert.ok((await solver.metric('challenges_pending')) <= full + 1);
-        return `${cycles} cycles`;
       },
       { quiet: false },
     );

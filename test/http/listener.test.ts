@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { connect } from 'node:net';
 import { after, describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Listener } from '../../src/http/listener.ts';
@@ -38,6 +39,15 @@ describe('connections', { concurrency: true }, () => {
     assert.equal(await solver.metric('connections_shed_total'), 46);
   });
 
+  it('with a body on the public port are answered and closed', async () => {
+    const solver = await startSolver();
+    await solver.expectAnswer(await solver.push(challenge()), { headers: { 'transfer-encoding': 'chunked' } });
+    const raw = await rawSocket(solver.port);
+    raw.socket.write('POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1000000000\r\n\r\nand so on');
+    await raw.closed;
+    assert.match(raw.received, /^HTTP\/1.1 405/);
+  });
+
   it('refuse oversized headers', async () => {
     const solver = await startSolver();
     assert.equal((await solver.fetch(challenge(), { headers: { cookie: 'x'.repeat(9000) } })).status, 431);
@@ -53,11 +63,11 @@ describe('connections', { concurrency: true }, () => {
     const flood = await rawSocket(port);
     flood.socket.write(GET.repeat(1500));
     await flood.closed;
-    assert.ok(parsed < 300, `${parsed} requests were parsed`);
+    assert.ok(parsed < 20, `${parsed} requests were parsed`);
     const short = await rawSocket(port);
     await sleep(50);
-    short.socket.write(GET.repeat(200));
-    await until('all answers', () => answersIn(short) === 200);
+    short.socket.write(GET.repeat(16));
+    await until('all answers', () => answersIn(short) === 16);
     await listener.close(0);
   });
 });
@@ -91,4 +101,17 @@ describe('shutdown', () => {
     assert.equal(solver.logs().at(-1).token, late.token, 'the last log line is written');
     await (await solver.start()).expectAnswer(late);
   });
+});
+
+it('busy connections do not keep a new one waiting in the backlog', async () => {
+  let answered = 0;
+  const listener = new Listener({ maxConnections: 1000 }, (_request, response) => response.end(`${++answered}`));
+  const { port } = await listener.listen({ host: '127.0.0.1', port: 0 }, '');
+  const busy = Array.from({ length: 300 }, () => connect(port, '127.0.0.1').on('error', () => {}));
+  for (const socket of busy) socket.on('data', () => socket.write(GET)).write(GET);
+  // Counted in answers, not time. Accepting one connection for each round of the busy ones would take over 20,000.
+  const { text } = await http(`http://127.0.0.1:${port}`, { agent: false });
+  for (const socket of busy) socket.destroy();
+  await listener.close(0);
+  assert.ok(Number(text) < 3000, `it was answer number ${text}`);
 });

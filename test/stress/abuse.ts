@@ -35,6 +35,10 @@ const KINDS = {
     50,
     (socket) => forever(socket, post('Transfer-Encoding: chunked'), `10000\r\n${' '.repeat(65_536)}\r\n`),
   ],
+  'bodies-for-strangers': [
+    200,
+    (socket) => forever(socket, `${miss()}Content-Length: 1000000000\r\n\r\n`, ' '.repeat(65_536)),
+  ],
   'nested-bodies': [
     20,
     (socket) =>

@@ -15,7 +15,7 @@ const GROUPS = {
 
 /** The same resource, with no validation. */
 function standIn(group, kind) {
-  const plural = kind.toLowerCase() + (kind.endsWith('s') ? 'es' : 's');
+  const plural = `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`;
   const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   const version = (name) => ({
     name,
@@ -38,6 +38,10 @@ function standIn(group, kind) {
 }
 
 export async function installCrds(plane) {
+  // We use none of these, but Traefik serves no Gateway without them.
+  await plane.apply(
+    ...['GRPCRoute', 'TLSRoute', 'BackendTLSPolicy'].map((kind) => standIn('gateway.networking.k8s.io', kind)),
+  );
   if (hasRealCrds) {
     const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.yaml'));
     await plane.kubectl(['apply', '--server-side', ...files.flatMap((file) => ['-f', join(folder, file)])]);
