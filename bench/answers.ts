@@ -9,7 +9,7 @@ import { nginxPeer, startNginx } from '../test/support/nginx.ts';
 import { debian } from '../test/support/peers.ts';
 import { freePort, must, start, tempDir, tempFile, until } from '../test/support/processes.ts';
 import { startSolver } from '../test/support/solver.ts';
-import { mediansOf, table } from './report.ts';
+import { inTurns, median, table } from './report.ts';
 
 export const peers = [wrkPeer, nginxPeer, debian('caddy')];
 const PIN = ['taskset', '-c', '0'];
@@ -27,12 +27,12 @@ async function startServers(pending) {
     await solver.push(pending);
     urls[name] = solver.url;
   }
-  const {
-    date: _,
-    connection: __,
-    'keep-alive': ___,
-    ...headers
-  } = (await http(urls['acme-solver, 1 pending'] + PREFIX + token, { headers: { host: pending.domain } })).headers;
+  const sent = (await http(urls['acme-solver, 1 pending'] + PREFIX + token, { headers: { host: pending.domain } }))
+    .headers;
+  const ownHeaders = Object.entries(sent).filter(([name]) => !['date', 'connection', 'keep-alive'].includes(name));
+  const headers = Object.fromEntries(
+    ownHeaders.map(([name, value]) => [name.replace(/\b\w/g, (letter) => letter.toUpperCase()), value]),
+  );
   const [barePort, caddyPort, nginxPort] = [await freePort(), await freePort(), await freePort()];
 
   const bare = `const headers = ${JSON.stringify(Object.entries(headers).flat())};
@@ -92,7 +92,7 @@ export async function run() {
         'wrk',
         '-t1',
         '-c64',
-        '-d2s',
+        '-d1s',
         '-H',
         `Host: ${pending.domain}`,
         ...extra,
@@ -101,15 +101,16 @@ export async function run() {
       assert.doesNotMatch(output, /Non-2xx/);
       return Number(/Requests\/sec:\s+(\S+)/.exec(output)[1]);
     }
-    const rates = await mediansOf(
-      Object.fromEntries(Object.entries(urls).map(([name, url]) => [name, () => rateOf(url)])),
-      5,
-    );
-    const rows = Object.entries(rates).map(([Server, rate]) => ({
+    const contenders = Object.fromEntries(Object.entries(urls).map(([name, url]) => [name, () => rateOf(url)]));
+    await inTurns(contenders, 2);
+    const samples = await inTurns(contenders, 13);
+    // Round by round, since the machine's own speed drifts.
+    const ratio = (rates, other) => median(rates.map((rate, round) => rate / samples[other][round]));
+    const rows = Object.entries(samples).map(([Server, rates]) => ({
       Server,
-      'Answers/s': rate,
-      '% of bare': (100 * rate) / rates[BARE],
-      '× Caddy': rate / rates['Caddy, from memory'],
+      'Answers/s': median(rates),
+      '% of bare': 100 * ratio(rates, BARE),
+      '× Caddy': ratio(rates, 'Caddy, from memory'),
     }));
     table(`Answers, ${title}`, rows);
   }

@@ -18,7 +18,7 @@ async function coldStarts() {
     () =>
       timed(() => must(process.execPath, args, { env }));
   const command = (...args) => node(program, ...args, ...solver.clientFlags);
-  const batchOf = (count) => tempFile(JSON.stringify({ challenges: challenges(count) }, null, 2));
+  const batchOf = (count) => tempFile(JSON.stringify({ challenges: challenges(count) }, null, 2), 'batch.json');
   const times = await mediansOf(
     {
       'node -e 0': node('-e', '0'),

@@ -11,7 +11,7 @@ paths:
   /v1/challenges:
     get:
       operationId: listChallenges
-      summary: List the pending challenges of the caller's domains, by domain and token
+      summary: List the pending challenges of the caller's domains, by token and domain
       parameters:
         - { name: domain, in: query, schema: { $ref: "#/components/schemas/Domain" } }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }

@@ -26,6 +26,8 @@ async function main(argv: string[]): Promise<number | undefined> {
   if (args.some((arg) => HELP.includes(arg))) {
     return print((await import('./cli/help.ts')).commandHelp(name, entry.summary, command));
   }
+  // undici's parser is WebAssembly. Optimising it takes longer than a short command runs, and the exit waits for that.
+  if (!entry.isService) (await import('node:v8')).setFlagsFromString('--liftoff-only');
   const { values, operands } = readSettings(command.settings, args, process.env);
   return command.run(values, command.operands ? operands : expectOperands(operands));
 }

@@ -87,7 +87,7 @@ async function list({ store, caller, query }: Call): Promise<ChallengeList> {
   const [domain = '', token = ''] = after?.split('/') ?? [];
   const found = await store.list({
     includes: (each) => (only ? each === only : matchesAny(caller.domains, each)),
-    after: { domain, token },
+    after: after ? { domain, token } : undefined,
     limit: limit + 1,
   });
   const last = found.length > limit ? found[limit - 1] : undefined;

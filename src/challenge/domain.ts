@@ -4,12 +4,14 @@ import { quote, SolverError } from '../errors/error.ts';
 
 const MAX_NAME_LENGTH = 253;
 const MAX_INPUT_LENGTH = 1024;
-const LABELS = /^(?:(?!-)[a-z\d-]{1,63}(?<!-)\.)*(?!-|\d+$)[a-z\d-]{1,63}(?<!-)$/;
+const LABELS = /^(?:(?!-)[a-z\d-]{1,63}(?<!-)\.)*(?!-|\d+$|0x[\da-f]*$)[a-z\d-]{1,63}(?<!-)$/;
 // domainToASCII parses URL syntax and old IPv4 forms, so only plain name characters may reach it.
 const NAME_CHARACTERS = /^[a-zA-Z\d.\u0080-\uffff-]+$/;
 
 /** Lower case, IDNA ASCII, no final dot, IPv6 as in RFC 5952. Undefined if `text` is no DNS name or IP address. */
 export function canonicalDomain(text: string): string | undefined {
+  // Nearly every Host is canonical already.
+  if (text.length <= MAX_NAME_LENGTH && LABELS.test(text) && !text.includes('xn--')) return text;
   if (text.length > MAX_INPUT_LENGTH) return undefined;
   if (NAME_CHARACTERS.test(text)) {
     const ascii = domainToASCII(text);
@@ -24,9 +26,8 @@ export function canonicalDomain(text: string): string | undefined {
 
 /** The domain in a `Host` header. */
 export function domainOfHost(host: string): string | undefined {
-  const colon = host.lastIndexOf(':');
-  const hasPort = colon > 0 && /^(?:\[.*\]|[^:]*):\d{0,5}$/.test(host);
-  return canonicalDomain(hasPort ? host.slice(0, colon) : host);
+  const hasPort = host.includes(':') && /^(?:\[.*\]|[^:]+):\d{0,5}$/.test(host);
+  return canonicalDomain(hasPort ? host.slice(0, host.lastIndexOf(':')) : host);
 }
 
 /** A domain as it stands in a URL or `Host` header. */

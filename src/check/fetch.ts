@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
-import { Client } from 'undici';
+import send from 'undici/lib/api/api-request.js';
+import Pool from 'undici/lib/dispatcher/pool.js';
 import { formatAddress, hostOf } from '../http/address.ts';
 import type { Reply } from '../http/exchange.ts';
 import { withDeadline } from '../lifecycle/deadline.ts';
@@ -24,14 +25,14 @@ export type Fetched = { url: URL; redirects: number } & (
 async function get(url: URL, host: string, port: number): Promise<Reply> {
   const servername = isIP(hostOf(url)) ? undefined : url.hostname;
   // A CA does not check the certificate behind a redirect: there may be none yet.
-  const client = new Client(`${url.protocol}//${formatAddress({ host, port })}`, {
+  const client = new Pool(`${url.protocol}//${formatAddress({ host, port })}`, {
     connect: { rejectUnauthorized: false, servername },
   });
   try {
     return await withDeadline(TIMEOUT_MS, async (signal) => {
       const sent = { host: url.host, accept: '*/*', 'user-agent': USER_AGENT };
       const request = { method: 'GET', path: url.pathname + url.search, headers: sent, reset: true, signal };
-      const { statusCode, headers, body } = await client.request(request);
+      const { statusCode, headers, body } = await send.call(client, request);
       let text = '';
       for await (const chunk of body) {
         text += chunk;

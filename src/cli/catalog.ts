@@ -2,11 +2,13 @@ import type { Command } from './command.ts';
 
 export interface Entry {
   summary: string;
+  /** Runs until it is stopped. */
+  isService?: boolean;
   load(): Promise<{ default: Command }>;
 }
 
 export const commands = new Map<string, Entry>([
-  ['serve', { summary: 'Run the solver', load: () => import('../commands/serve.ts') }],
+  ['serve', { summary: 'Run the solver', isService: true, load: () => import('../commands/serve.ts') }],
   ['push', { summary: 'Push one challenge, or a batch from a file', load: () => import('../commands/push.ts') }],
   ['remove', { summary: 'Remove a challenge', load: () => import('../commands/remove.ts') }],
   ['list', { summary: 'List pending challenges', load: () => import('../commands/list.ts') }],
@@ -22,6 +24,7 @@ export const commands = new Map<string, Entry>([
     'controller',
     {
       summary: "Push cert-manager's challenges, and keep the routes to the solver",
+      isService: true,
       load: () => import('../commands/controller.ts'),
     },
   ],
@@ -30,5 +33,6 @@ export const commands = new Map<string, Entry>([
 /** Chosen by flags alone, because cert-manager passes no command. */
 export const solverPod: Entry = {
   summary: "Stand in for cert-manager's solver pod: answer one challenge",
+  isService: true,
   load: () => import('../commands/solver-pod.ts'),
 };

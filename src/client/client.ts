@@ -74,7 +74,7 @@ export class SolverClient {
     });
   }
 
-  /** What any of the solvers holds for the caller's domains. */
+  /** What any of the solvers holds for the caller's domains, by domain. */
   async list({ domain }: { domain?: string } = {}): Promise<StoredChallenge[]> {
     const filter = { domain: domain === undefined ? '' : parseDomain(domain), limit: `${MAX_PAGE}` };
     const found = new Map<string, StoredChallenge>();
@@ -88,7 +88,7 @@ export class SolverClient {
         after = page.next;
       }
     });
-    return [...found.values()];
+    return [...found].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, challenge]) => challenge);
   }
 
   /**

@@ -1,5 +1,5 @@
 import pRetry from 'p-retry';
-import { Pool } from 'undici';
+import Pool from 'undici/lib/dispatcher/pool.js';
 import { codeOf, type ErrorCode, printable, SolverError } from '../errors/error.ts';
 import { isLoopback, parseHttpUrl } from '../http/address.ts';
 import { exchange, jsonObjectOf, type Reply } from '../http/exchange.ts';

@@ -3,7 +3,6 @@ import { defineCommand, expectOperands } from '../cli/command.ts';
 import { json, printChallenges } from '../cli/output.ts';
 import { defaulted, integer, optional, text } from '../cli/settings.ts';
 import { clientSettings, withSolvers } from '../client/settings.ts';
-import { readParsed } from '../files/read.ts';
 
 async function inputsOf(operands: string[], file?: string): Promise<ChallengeInput[]> {
   if (!file) {
@@ -11,7 +10,7 @@ async function inputsOf(operands: string[], file?: string): Promise<ChallengeInp
     return [{ domain, keyAuthorization }];
   }
   expectOperands(operands);
-  return readParsed(file, (await import('../client/batch-file.ts')).parseBatchFile);
+  return (await import('../client/batch-file.ts')).readBatchFile(file);
 }
 
 export default defineCommand({

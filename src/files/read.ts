@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from 'node:fs';
-import { codeOf, messageOf, SolverError, within } from '../errors/error.ts';
+import { codeOf, messageOf, printable, SolverError, within } from '../errors/error.ts';
 
 const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
@@ -42,6 +42,14 @@ export function parseSecret(text: string): string {
   if (secret === '') throw new SolverError('invalid_file', 'is empty');
   if (/[\r\n]/.test(secret)) throw new SolverError('invalid_file', 'has several lines, but must hold one secret alone');
   return secret;
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    throw new SolverError('invalid_file', `is not JSON: ${printable(messageOf(cause))}`, { cause });
+  }
 }
 
 export function parseCertificates(text: string): string {

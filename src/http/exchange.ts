@@ -1,4 +1,5 @@
 import type { Dispatcher } from 'undici';
+import send from 'undici/lib/api/api-request.js';
 import { messageOf, SolverError } from '../errors/error.ts';
 import { withDeadline } from '../lifecycle/deadline.ts';
 
@@ -18,7 +19,7 @@ export async function exchange(
   try {
     // A signal alone is not enough: undici looks at it only once it has a connection.
     return await withDeadline(timeoutMs, async (signal) => {
-      const { statusCode, headers, body } = await dispatcher.request({ ...request, signal });
+      const { statusCode, headers, body } = await send.call(dispatcher, { ...request, signal });
       return { status: statusCode, headers, text: await body.text() };
     });
   } catch (cause) {

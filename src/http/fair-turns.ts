@@ -4,8 +4,11 @@
 // The state is the module's, because all listeners share one loop.
 
 const ANSWERS_PER_ACCEPT = 4;
+/** Up to this many cannot make a turn long. */
+const FEW_CONNECTIONS = 80;
 
 const waiting: (() => void)[] = [];
+let connections = 0;
 let isRationing = false;
 let hasAccepted = false;
 
@@ -17,7 +20,12 @@ function endTurn(): void {
   for (const answer of due) answer();
 }
 
+export function noteClose(): void {
+  connections -= 1;
+}
+
 export function noteAccept(): void {
+  if (++connections <= FEW_CONNECTIONS) return;
   if (!isRationing) setImmediate(endTurn);
   isRationing = hasAccepted = true;
 }

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type RequestListener, type Server, 
 import type { AddressInfo, Socket } from 'node:net';
 import { codeOf, messageOf, SolverError } from '../errors/error.ts';
 import { type Address, formatAddress } from './address.ts';
-import { inFairTurn, noteAccept } from './fair-turns.ts';
+import { inFairTurn, noteAccept, noteClose } from './fair-turns.ts';
 
 const LIMITS: ServerOptions = {
   maxHeaderSize: 8192,
@@ -86,7 +86,10 @@ export class Listener {
     }
     noteAccept();
     this.#connections.add(socket);
-    socket.on('close', () => this.#connections.delete(socket));
+    socket.on('close', () => {
+      this.#connections.delete(socket);
+      noteClose();
+    });
   }
 
   #admitPipelined(request: IncomingMessage): boolean {

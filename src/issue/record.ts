@@ -1,17 +1,9 @@
 import { existsSync } from 'node:fs';
 import type * as v from 'valibot';
-import { messageOf, SolverError } from '../errors/error.ts';
-import { replaceFile } from '../files/durable.ts';
-import { readParsed } from '../files/read.ts';
-import { parseShape } from '../shape/shape.ts';
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (cause) {
-    throw new SolverError('invalid_file', `is not JSON: ${messageOf(cause)}`, { cause });
-  }
-}
+import { replaceFile } from '../files/durable.ts';
+import { parseJson, readParsed } from '../files/read.ts';
+import { parseShape } from '../shape/shape.ts';
 
 /** A versioned JSON file of ours, or undefined if it is not there. */
 export function readRecord<T>(path: string, shape: v.GenericSchema<unknown, T>): T | undefined {

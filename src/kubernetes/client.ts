@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Dispatcher, Pool } from 'undici';
+import type { Dispatcher } from 'undici';
+import send from 'undici/lib/api/api-request.js';
+import Pool from 'undici/lib/dispatcher/pool.js';
 import { refuse, type Values } from '../cli/settings.ts';
 import { printable, SolverError } from '../errors/error.ts';
 import { parseCertificates, parseSecret, readParsed } from '../files/read.ts';
@@ -121,7 +123,7 @@ export class KubeClient {
 
   /** A reply that streams until `signal` or the server ends it. */
   stream(path: string, query: Record<string, string>, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
-    return this.#reads.request({ ...this.#describe('GET', path, { query }), signal, bodyTimeout: 0 });
+    return send.call(this.#reads, { ...this.#describe('GET', path, { query }), signal, bodyTimeout: 0 });
   }
 
   async close(): Promise<void> {

@@ -3,6 +3,8 @@ import { messageOf } from '../errors/error.ts';
 import { openTelemetry, type Telemetry } from '../telemetry/telemetry.ts';
 import { stopSignal } from './signals.ts';
 
+const TIGHT_LIMIT_BYTES = 2 ** 30;
+
 /** Registers a clean-up. They run last first, after a failed start too. */
 export type Defer = (cleanUp: () => Promise<unknown>) => void;
 
@@ -11,8 +13,8 @@ export async function runService(
   logLevel: string,
   service: (telemetry: Telemetry, stopped: Promise<string>, defer: Defer) => Promise<void>,
 ): Promise<number> {
-  // V8 would let garbage reach several times the live heap, and a memory limit counts it all.
-  setFlagsFromString('--heap-growing-percent=30');
+  // V8 lets garbage reach several times the live heap. Under a tight memory limit, collecting sooner is worth its cost.
+  if ((process.constrainedMemory() || Infinity) < TIGHT_LIMIT_BYTES) setFlagsFromString('--heap-growing-percent=30');
   const telemetry = openTelemetry(logLevel);
   const cleanUps: (() => Promise<unknown>)[] = [];
   try {

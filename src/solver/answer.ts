@@ -35,9 +35,13 @@ export interface SolverOptions {
 }
 
 function send(response: ServerResponse, reason: Reason, body: string): void {
+  // biome-ignore format: one header to a line
   const headers = [
-    ...['Content-Type', 'text/plain', 'Content-Length', `${Buffer.byteLength(body)}`],
-    ...['Cache-Control', 'no-store', 'X-Content-Type-Options', 'nosniff', 'Acme-Solver', reason],
+    'Content-Type', 'text/plain',
+    'Content-Length', `${Buffer.byteLength(body)}`,
+    'Cache-Control', 'no-store',
+    'X-Content-Type-Options', 'nosniff',
+    'Acme-Solver', reason,
   ];
   if (reason === 'other-method') headers.push('Allow', 'GET, HEAD');
   response.writeHead(STATUS[reason], headers).end(body);

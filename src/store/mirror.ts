@@ -7,10 +7,13 @@ export interface Held extends Challenge, Hit {
   stranded: boolean;
 }
 
+/** By token. A token nearly always has one domain, and a map each would double the memory. */
+type Shelf = Map<string, Held | Map<string, Held>>;
+
 /** A replica's own copy of the store. */
 export class Mirror {
-  /** A token nearly always has one domain, and a map each would double the memory. */
-  readonly #byToken = new Map<string, Held | Map<string, Held>>();
+  /** By the code of a token's first character, so that a page of a listing need not look at everything. */
+  readonly #shelves = Array.from({ length: 128 }, (): Shelf => new Map());
   readonly #onPut: (held: Held) => void;
   #size = 0;
   #nextExpiry = Infinity;
@@ -26,13 +29,13 @@ export class Mirror {
 
   /** The entry, expired or not. */
   get(domain: string, token: string): Held | undefined {
-    const slot = this.#byToken.get(token);
+    const slot = this.#shelfOf(token).get(token);
     if (slot instanceof Map) return slot.get(domain);
     return slot?.domain === domain ? slot : undefined;
   }
 
   find(domain: string, token: string): Held | Miss {
-    const slot = this.#byToken.get(token);
+    const slot = this.#shelfOf(token).get(token);
     const held = slot instanceof Map ? (slot.get(domain) ?? slot.values().next().value) : slot;
     if (!held || held.expiresAt <= Date.now()) return { reason: 'unknown-token' };
     return held.domain === domain ? held : { reason: 'other-host', pushedFor: held.domain };
@@ -46,11 +49,14 @@ export class Mirror {
     }
   }
 
-  /** Visits every entry, expired or not. */
-  visit(visit: (held: Held) => void): void {
-    for (const slot of this.#byToken.values()) {
-      if (slot instanceof Map) for (const held of slot.values()) visit(held);
-      else visit(slot);
+  /** Visits every entry, expired or not, or those whose token's first character has a code that is wanted. */
+  visit(visit: (held: Held) => void, wants: (code: number) => boolean = () => true): void {
+    for (const [code, shelf] of this.#shelves.entries()) {
+      if (!wants(code)) continue;
+      for (const slot of shelf.values()) {
+        if (slot instanceof Map) for (const held of slot.values()) visit(held);
+        else visit(slot);
+      }
     }
   }
 
@@ -67,22 +73,26 @@ export class Mirror {
     return before - this.#size;
   }
 
+  #shelfOf(token: string): Shelf {
+    return this.#shelves[token.charCodeAt(0) & 127] as Shelf;
+  }
+
   #put({ domain, token, keyAuthorization, expiresAt }: Challenge): void {
     // Removed first, or the map would keep the old key, and with it the old key authorization.
     this.#remove({ domain, token });
     const held: Held = { domain, token, keyAuthorization, expiresAt, loggedFetches: 0, stranded: false };
-    const slot = this.#byToken.get(token);
+    const slot = this.#shelfOf(token).get(token);
     if (slot instanceof Map) slot.set(domain, held);
-    else this.#byToken.set(token, slot ? new Map([slot, held].map((each) => [each.domain, each])) : held);
+    else this.#shelfOf(token).set(token, slot ? new Map([slot, held].map((each) => [each.domain, each])) : held);
     this.#size += 1;
     this.#nextExpiry = Math.min(this.#nextExpiry, expiresAt);
     this.#onPut(held);
   }
 
   #remove({ domain, token }: ChallengeId): void {
-    const slot = this.#byToken.get(token);
+    const slot = this.#shelfOf(token).get(token);
     if (!(slot instanceof Map ? slot.delete(domain) : slot?.domain === domain)) return;
-    if (!(slot instanceof Map) || slot.size === 0) this.#byToken.delete(token);
+    if (!(slot instanceof Map) || slot.size === 0) this.#shelfOf(token).delete(token);
     this.#size -= 1;
   }
 }

@@ -8,11 +8,11 @@ export interface PageQuery {
 }
 
 function compare(a: ChallengeId, b: ChallengeId): number {
-  if (a.domain !== b.domain) return a.domain < b.domain ? -1 : 1;
-  return a.token === b.token ? 0 : a.token < b.token ? -1 : 1;
+  if (a.token !== b.token) return a.token < b.token ? -1 : 1;
+  return a.domain === b.domain ? 0 : a.domain < b.domain ? -1 : 1;
 }
 
-/** The first live challenges by domain and token. One pass: sorting a full store would stall answers. */
+/** The first live challenges by token and domain. Sorting a full store would stall answers. */
 export function pageOf(mirror: Mirror, { includes, after, limit }: PageQuery): Challenge[] {
   const now = Date.now();
   const page: Challenge[] = [];
@@ -21,10 +21,13 @@ export function pageOf(mirror: Mirror, { includes, after, limit }: PageQuery): C
     page.sort(compare).splice(limit);
     last = page[limit - 1];
   };
-  mirror.visit((held) => {
-    if (held.expiresAt <= now || (after && compare(held, after) <= 0) || (last && compare(held, last) > 0)) return;
-    if (includes(held.domain) && page.push(held) >= 2 * limit) trim();
-  });
+  mirror.visit(
+    (held) => {
+      if (held.expiresAt <= now || (after && compare(held, after) <= 0) || (last && compare(held, last) > 0)) return;
+      if (includes(held.domain) && page.push(held) >= 2 * limit) trim();
+    },
+    (code) => page.length < limit && code >= (after?.token.charCodeAt(0) || 0),
+  );
   trim();
   return page;
 }

@@ -94,9 +94,10 @@ export class Store {
     return this.#write(ids.map(({ domain, token }) => ({ domain, token })));
   }
 
-  /** Includes every push acknowledged before the call, or fails with `store_unavailable`. */
+  /** A listing includes every push acknowledged before its first page, or fails with `store_unavailable`. */
   async list(query: PageQuery): Promise<Challenge[]> {
-    if ((this.#backend.catchUp || !this.#loaded) && !(await this.#catchUps.wait(''))) {
+    const mayBeBehind = !this.#loaded || (this.#backend.catchUp && !query.after);
+    if (mayBeBehind && !(await this.#catchUps.wait(''))) {
       throw new SolverError('store_unavailable', 'this replica cannot catch up with the store');
     }
     return pageOf(this.#mirror, query);

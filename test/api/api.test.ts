@@ -75,10 +75,10 @@ describe('the push API', () => {
     const listed = [];
     for (let next = ''; next !== undefined; ) {
       const { json } = await call('GET', `${ALL}?limit=250&after=${encodeURIComponent(next)}`);
-      listed.push(...json.challenges.map(({ domain }) => domain));
+      listed.push(...json.challenges.map(({ token }) => token));
       next = json.next;
     }
-    assert.deepEqual(listed, batch.map(({ domain }) => domain).sort());
+    assert.deepEqual(listed, batch.map(({ token }) => token).sort());
     assert.deepEqual((await call('GET', `${ALL}?domain=${long(7).toUpperCase()}`)).json.challenges.map(idOf), [
       idOf(batch[7]),
     ]);

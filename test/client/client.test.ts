@@ -107,7 +107,11 @@ describe('push, list and remove', () => {
 
   it('push reads a batch as JSON, YAML or from stdin, and list prints it', async () => {
     const [a, b, c] = ['a', 'b', 'c'].map((letter) => challenge('batch.example', letter.repeat(43)));
-    await command(['push', '--file', tempFile(`\ufeff${JSON.stringify({ challenges: [a] }, null, '\t')}`)]);
+    await command([
+      'push',
+      '--file',
+      tempFile(`\ufeff${JSON.stringify({ challenges: [a] }, null, '\t')}`, 'batch.json'),
+    ]);
     await command([
       'push',
       '--file',

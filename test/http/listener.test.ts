@@ -113,5 +113,5 @@ it('busy connections do not keep a new one waiting in the backlog', async () => 
   const { text } = await http(`http://127.0.0.1:${port}`, { agent: false });
   for (const socket of busy) socket.destroy();
   await listener.close(0);
-  assert.ok(Number(text) < 3000, `it was answer number ${text}`);
+  assert.ok(Number(text) < 5000, `it was answer number ${text}`);
 });

@@ -25,7 +25,7 @@ export function storeContract(newStore, { defaultLimit, durable = true }) {
     const model = new Map();
     for (const [isPush, batch] of fc.sample(fc.tuple(fc.boolean(), fc.array(entry, { maxLength: 3 })), seeded(25))) {
       await (isPush ? solver.push(batch) : solver.remove(batch));
-      for (const each of batch) model[isPush ? 'set' : 'delete'](each.domain + each.token, each);
+      for (const each of batch) model[isPush ? 'set' : 'delete'](each.token + each.domain, each);
       const expected = [...model.keys()].sort().map((key) => model.get(key));
       assert.deepEqual(
         (await listed(solver)).map(({ expiresAt: _, ...rest }) => rest),

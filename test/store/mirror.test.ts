@@ -21,7 +21,8 @@ const change = fc
   });
 const commits = fc.array(fc.array(change, { minLength: 1, maxLength: 4 }), { maxLength: 12 });
 
-const describeEntry = ({ domain, keyAuthorization, expiresAt }) => `${domain} ${keyAuthorization} ${expiresAt}`;
+const describeEntry = ({ domain, keyAuthorization, expiresAt }) =>
+  `${keyAuthorization.slice(0, 22)} ${domain} ${keyAuthorization} ${expiresAt}`;
 const contentsOf = (mirror) => pageOf(mirror, { includes: () => true, limit: 100 }).map(describeEntry);
 function modelOf(changes) {
   const last = new Map(changes.map((each) => [each.domain + each.token, each]));
