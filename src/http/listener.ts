@@ -4,6 +4,7 @@ import type { AddressInfo, Socket } from 'node:net';
 import { codeOf, messageOf, SolverError } from '../errors/error.ts';
 import { type Address, formatAddress } from './address.ts';
 import { inFairTurn, noteAccept, noteClose } from './fair-turns.ts';
+import { keepShapes } from './keep-shapes.ts';
 
 const LIMITS: ServerOptions = {
   maxHeaderSize: 8192,
@@ -50,6 +51,7 @@ export class Listener {
     this.#onShed = onShed;
     this.#server = create(LIMITS);
     this.#server.maxHeadersCount = MAX_HEADERS;
+    keepShapes(this.#server);
     this.#server.on('connection', (socket: Socket) => this.#admit(socket, maxConnections));
     this.#server.on('request', (request, response) => {
       // A response has no socket while it waits behind an earlier one.
