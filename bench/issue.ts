@@ -11,15 +11,17 @@ import { mediansOf, table, timed } from './report.ts';
 export const peers = [nginxPeer, pebblePeer, debian('certbot', 'lego')];
 const CUT_OFF_MS = 60_000;
 
-// auto()'s own check of the public URL cannot resolve these names, so it is off. That is in its favour.
+// auto() first fetches each challenge itself, so it is told where the names and port 80 are.
 const AUTO = `const acme = require(${JSON.stringify(join(repository, 'node_modules/acme-client'))}), fs = require('fs');
-  const [directoryUrl, root, ...altNames] = process.argv.slice(2);
+  const [directoryUrl, root, port, ...altNames] = process.argv.slice(2);
+  acme.axios.defaults.lookup = async () => ({ address: '127.0.0.1', family: 4 });
+  acme.axios.defaults.acmeSettings.httpChallengePort = Number(port);
   const fileOf = ({ token }) => root + '/.well-known/acme-challenge/' + token;
   fs.mkdirSync(fileOf({ token: '' }), { recursive: true });
   (async () => {
     const client = new acme.Client({ directoryUrl, accountKey: await acme.crypto.createPrivateEcdsaKey() });
     const [, csr] = await acme.crypto.createCsr({ altNames }, await acme.crypto.createPrivateEcdsaKey());
-    await client.auto({ csr, termsOfServiceAgreed: true, skipChallengeVerification: true,
+    await client.auto({ csr, termsOfServiceAgreed: true, 
       challengeCreateFn: async (_, challenge, text) => fs.writeFileSync(fileOf(challenge), text),
       challengeRemoveFn: async (_, challenge) => fs.rmSync(fileOf(challenge)) });
   })();`;
@@ -82,7 +84,7 @@ export async function run() {
     ],
     'acme-client auto()': (domains) => [
       process.execPath,
-      [tempFile(AUTO, 'auto.cjs'), pebble.directory, root, ...domains],
+      [tempFile(AUTO, 'auto.cjs'), pebble.directory, root, port, ...domains],
       trust('NODE_EXTRA_CA_CERTS'),
     ],
   };

@@ -2,9 +2,16 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build, transform } from 'esbuild';
+import { build, type Plugin, transform } from 'esbuild';
 
 const target = 'node20.18';
+
+// src/issue/transport.ts carries all of acme-client's requests, so its own HTTP client would only be dead weight.
+const withoutAxios: Plugin = {
+  name: 'without-axios',
+  setup: (bundler) => bundler.onLoad({ filter: /acme-client.src.axios\.js$/ }, () => ({ contents: '' })),
+};
+
 const { outputFiles, metafile } = await build({
   entryPoints: { 'acme-solver': 'src/main.ts', client: 'src/client/index.ts' },
   outdir: 'dist',
@@ -18,6 +25,7 @@ const { outputFiles, metafile } = await build({
   metafile: true,
   write: false,
   legalComments: 'none',
+  plugins: [withoutAxios],
 });
 
 rmSync('dist', { recursive: true, force: true });

@@ -15,7 +15,7 @@ if (files.length === 0) throw new Error(`no test file is under ${paths.join(' or
 const TEST = ['--test', '--test-reporter=spec', '--test-timeout=900000'];
 const boxed = files.filter((file) => file.startsWith('test/cluster/'));
 const plain = files.filter((file) => !boxed.includes(file));
-const results = [plain.length === 0 || runNode([...TEST, '--test-concurrency=3', ...plain])];
+const results = [plain.length === 0 || runNode([...TEST, '--test-concurrency=2', ...plain])];
 
 const { skip } = boxed.length > 0 ? needs(...clusterPeers) : { skip: true };
 if (!skip) await buildImage();

@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { BlockList, isIP, isIPv6 } from 'node:net';
+import { isIPv6 } from 'node:net';
 import pLimit from 'p-limit';
 import { CHALLENGE_PATH } from '../challenge/challenge.ts';
 import { hostOfDomain } from '../challenge/domain.ts';
 import type { SolverClient } from '../client/client.ts';
 import { codeOf, messageOf } from '../errors/error.ts';
+import { inSubnets, parseSubnet } from '../http/subnet.ts';
 import { type Cause, type Diagnosis, diagnose, FIXES } from './causes.ts';
 import { type Fetched, fetchAsCa } from './fetch.ts';
 import { lookUpAll, resolveAddresses } from './resolve.ts';
@@ -15,21 +16,9 @@ const FETCHES = 6;
 const DOMAINS_AT_ONCE = 16;
 const NO_LOCAL_IPV6: unknown[] = ['ENETUNREACH', 'EADDRNOTAVAIL', 'EAFNOSUPPORT'];
 
-const PRIVATE = new BlockList();
-for (const range of [
-  '10.0.0.0/8',
-  '100.64.0.0/10',
-  '127.0.0.0/8',
-  '169.254.0.0/16',
-  '172.16.0.0/12',
-  '192.168.0.0/16',
-  '::1/128',
-  'fc00::/7',
-  'fe80::/10',
-]) {
-  const [network = '', bits] = range.split('/');
-  PRIVATE.addSubnet(network, Number(bits), isIPv6(network) ? 'ipv6' : 'ipv4');
-}
+const PRIVATE =
+  '10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 ::1 fc00::/7 fe80::/10';
+const isPrivate = inSubnets(PRIVATE.split(' ').map(parseSubnet));
 
 export interface Finding {
   domain: string;
@@ -76,14 +65,9 @@ class DomainCheck {
       : this.#faults(address));
     const [fault] = faults;
     if (!fault) {
-      const isPrivate =
-        !this.#values.connectTo && isIP(address) && PRIVATE.check(address, isIPv6(address) ? 'ipv6' : 'ipv4');
-      return {
-        domain,
-        address,
-        status: 'ok',
-        detail: isPrivate ? 'a private address, which a public CA cannot reach' : undefined,
-      };
+      const detail =
+        !this.#values.connectTo && isPrivate(address) ? 'a private address, which a public CA cannot reach' : undefined;
+      return { domain, address, status: 'ok', detail };
     }
     if (
       fault.cause === 'other-solver' &&

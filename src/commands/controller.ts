@@ -4,6 +4,7 @@ import { pushChallenges } from '../cert-manager/loop.ts';
 import { defineCommand } from '../cli/command.ts';
 import { defaulted, integer, required, text } from '../cli/settings.ts';
 import { version } from '../cli/version.ts';
+import type { SolverClient } from '../client/client.ts';
 import { clientSettings, connectSolvers } from '../client/settings.ts';
 import { readParsed } from '../files/read.ts';
 import { Reloader } from '../files/reload.ts';
@@ -53,12 +54,13 @@ export default defineCommand({
       defer(() => kube.close());
 
       const reloader = new Reloader(telemetry);
-      // A client is made anew when the solver's CA changes.
-      const solvers = (issuers.length > 0 ? values.solver : []).map((solver) =>
-        reloader.follow('ca', values.caFile ? [values.caFile] : [], () =>
-          connectSolvers({ ...values, solver: [solver] }),
-        ),
-      );
+      const solvers = (issuers.length > 0 ? values.solver : []).map((solver) => {
+        const connect = (): SolverClient => connectSolvers({ ...values, solver: [solver] });
+        // The client is made anew when the solver's CA changes.
+        if (values.caFile) return reloader.follow('ca', [values.caFile], connect);
+        const client = connect();
+        return () => client;
+      });
       defer(() => Promise.all(solvers.map((solver) => solver().close())));
       defer(async () => stop.abort());
 

@@ -6,7 +6,7 @@ import { defineCommand } from '../cli/command.ts';
 import { asOverrides } from '../cli/settings.ts';
 import { clientSettings } from '../client/settings.ts';
 import { messageOf, SolverError } from '../errors/error.ts';
-import { type Plan, RENEWAL_FILE, type Renewal, renewalShape } from '../issue/plan.ts';
+import { type Plan, RENEWAL_FILE, renewalShape } from '../issue/plan.ts';
 import { readRecord } from '../issue/record.ts';
 import { runJobs } from '../issue/run.ts';
 import { runSettings } from '../issue/settings.ts';
@@ -24,7 +24,7 @@ export default defineCommand({
     // A mistyped path in a crontab must not look like success.
     if (names.length === 0)
       throw new SolverError('unusable_directory', `${out} holds nothing made by "acme-solver issue"`);
-    const planOf = (name: string): Plan => (readRecord(recordOf(name), renewalShape) as Renewal).plan;
+    const planOf = (name: string): Plan | undefined => readRecord(recordOf(name), renewalShape)?.plan;
     return runJobs(
       names.map((name) => ({ name, plan: () => planOf(name), overrides })),
       { out, force, json },

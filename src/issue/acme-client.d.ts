@@ -11,6 +11,7 @@ declare module 'acme-client/src/client.js' {
 
   export default class extends Client {
     http: {
+      accountKey: Buffer | import('node:crypto').KeyObject;
       maxBadNonceRetries: number;
       request(url: string, method: string, options?: { data?: unknown }): Promise<Response>;
       getNonce(): Promise<string>;

@@ -1,4 +1,4 @@
-import { generateKeyPairSync, hash } from 'node:crypto';
+import { createPrivateKey, hash, type KeyObject } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,8 +8,9 @@ import * as v from 'valibot';
 import { refuse } from '../cli/settings.ts';
 import { codeOf, messageOf, printable, SolverError } from '../errors/error.ts';
 import { createFileOnce, makeDirectory } from '../files/durable.ts';
-import { parseCertificates, parseSecret, readParsed, readText } from '../files/read.ts';
+import { parseCertificates, parseSecret, readParsed } from '../files/read.ts';
 import { versionOne } from '../shape/shape.ts';
+import { generateKey } from './certificate.ts';
 import { readRecord, writeRecord } from './record.ts';
 import { CaError, Transport } from './transport.ts';
 
@@ -27,6 +28,14 @@ export interface Registration {
   agreeTos?: boolean;
   eabKid?: string;
   eabHmacKeyFile?: string;
+}
+
+function parsePrivateKey(pem: string): KeyObject {
+  try {
+    return createPrivateKey(pem);
+  } catch (cause) {
+    throw new SolverError('invalid_file', 'is not a PEM private key', { cause });
+  }
 }
 
 function isPassing(error: Error): boolean {
@@ -50,9 +59,10 @@ export class Authority {
     this.#registration = registration;
     this.#recordPath = join(folder, 'account.json');
     this.#account = readRecord(this.#recordPath, accountShape) ?? { version: 1 };
+    const accountKey = readParsed(join(folder, 'key.pem'), parsePrivateKey);
     this.acme = new AcmeClient({
       directoryUrl,
-      accountKey: readText(join(folder, 'key.pem')),
+      accountKey: accountKey.export({ type: 'pkcs8', format: 'pem' }),
       accountUrl: this.#account.url,
       externalAccountBinding:
         kid && eabHmacKeyFile ? { kid, hmacKey: readParsed(eabHmacKeyFile, parseSecret) } : undefined,
@@ -62,6 +72,8 @@ export class Authority {
     http.request = (url, method, options) => transport.request(url, method, options?.data);
     http.getNonce = async () => transport.takeNonce() ?? fetchNonce();
     http.maxBadNonceRetries = 30;
+    // Parsed once, not for every signature.
+    http.accountKey = accountKey;
   }
 
   static async open(
@@ -78,9 +90,8 @@ export class Authority {
     );
     const keyPath = join(folder, 'key.pem');
     if (!existsSync(keyPath)) {
-      const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
       await makeDirectory(folder);
-      await createFileOnce(keyPath, privateKey.export({ type: 'pkcs8', format: 'pem' }).toString());
+      await createFileOnce(keyPath, await generateKey('p256'));
     }
     return new Authority(folder, directoryUrl, new Transport(ca), registration);
   }

@@ -28,6 +28,10 @@ export interface Kept {
 
 const timeOf = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+/, '');
 
+function showStep(name: string, step: string): void {
+  if (process.stderr.isTTY) printNote(`${printable(name)}: ${step}`);
+}
+
 function rateLimited(until: number, cause?: CaError): SolverError {
   return new SolverError(
     'rate_limited',
@@ -52,19 +56,22 @@ export class Keeper {
   readonly #folder: CertificateFolder;
   readonly #authority: Authority;
   readonly #plan: Plan;
+  readonly #planToStore: Plan;
   readonly #recordPath: string;
   readonly #record: Renewal;
 
-  constructor(path: string, plan: Plan, authority: Authority) {
+  /** `overrides` hold for this run, and are not stored. */
+  constructor(path: string, plan: Plan, overrides: Partial<Plan>, authority: Authority) {
     this.#folder = new CertificateFolder(path);
     this.#authority = authority;
-    this.#plan = plan;
+    this.#planToStore = plan;
+    this.#plan = { ...plan, ...overrides };
     this.#recordPath = join(path, RENEWAL_FILE);
-    this.#record = readRecord(this.#recordPath, renewalShape) ?? { version: 1, plan };
+    this.#record = readRecord(this.#recordPath, renewalShape) ?? { version: 1 };
   }
 
-  /** `planToStore` replaces the stored plan only once the certificate fits it, so a failed change breaks no renewal. */
-  async keep(force: boolean, planToStore: Plan): Promise<Kept> {
+  /** The plan is stored only once there is a certificate that fits it, so a failed change breaks no renewal. */
+  async keep(force: boolean): Promise<Kept> {
     const folder = this.#folder;
     const { directory, deployHook, names } = this.#plan;
     let certificate = inspectPair(await folder.read());
@@ -75,10 +82,10 @@ export class Keeper {
     const renewAt = certificate && !mismatch && !force ? await this.#renewalTime(certificate) : 0;
     const isDue = renewAt <= Date.now();
     if (isDue || !certificate) {
-      this.#step(basename(folder.path), `ordering, since ${mismatch ?? (force ? '--force was given' : 'it is due')}`);
+      showStep(basename(folder.path), `ordering, since ${mismatch ?? (force ? '--force was given' : 'it is due')}`);
       certificate = await this.#order(force, folder.origin?.directory === directory ? certificate?.ariId : undefined);
     }
-    await this.#remember({ plan: planToStore, backOff: isDue ? undefined : this.#record.backOff });
+    await this.#remember({ plan: this.#planToStore });
     if (folder.awaitsDeploy) {
       if (deployHook) await runDeployHook(deployHook, folder, names);
       await folder.markDeployed();
@@ -115,10 +122,11 @@ export class Keeper {
     // Made first: a folder that cannot be written must not cost a certificate.
     await makeDirectory(this.#folder.path, 0o755);
     try {
-      const onWarning = printNote;
       const pair = await withSolvers(plan, (solvers) =>
-        orderCertificate({ authority, solvers, onStep: this.#step, onWarning }, plan, replacedId),
+        orderCertificate({ authority, solvers, onStep: showStep, onWarning: printNote }, plan, replacedId),
       );
+      // The plan first: a certificate without one would never be renewed.
+      await this.#remember({ plan: this.#planToStore, backOff: undefined });
       await this.#folder.save(pair, { version: 1, directory: plan.directory, profile: plan.profile });
       return inspectPair(pair) as Certificate;
     } catch (error) {
@@ -142,9 +150,5 @@ export class Keeper {
     const stored = JSON.stringify(readRecord(this.#recordPath, renewalShape));
     Object.assign(this.#record, changes);
     if (JSON.stringify(this.#record) !== stored) await writeRecord(this.#recordPath, this.#record);
-  }
-
-  #step(name: string, step: string): void {
-    if (process.stderr.isTTY) printNote(`${printable(name)}: ${step}`);
   }
 }

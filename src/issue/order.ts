@@ -13,7 +13,7 @@ import { type AcmeProblem, CaError, describeProblem } from './transport.ts';
 
 /** Under Let's Encrypt's burst of ten new nonces. */
 const REQUESTS_AT_ONCE = 8;
-const FIRST_POLL_MS = 50;
+const FIRST_POLL_MS = 20;
 const SLOWEST_POLL_MS = 5000;
 const STEP_DEADLINE_MS = 5 * 60_000;
 const TTL_SECONDS = 900;

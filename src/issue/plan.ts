@@ -33,7 +33,8 @@ export const RENEWAL_FILE = 'renewal.json';
 
 export const renewalShape = v.object({
   version: versionOne,
-  plan: planShape,
+  /** Absent until a first order succeeds, so that a mistyped name is not retried for ever. */
+  plan: v.optional(planShape),
   /** The CA's last advice (ARI) on this certificate. */
   advice: v.optional(v.object({ ariId: v.string(), renewAt: v.number(), askAgainAt: v.number() })),
   /** Failures in a row of the plan with this digest. */

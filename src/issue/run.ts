@@ -12,7 +12,8 @@ const LOCK_WAIT_MS = 15 * 60_000;
 /** One certificate in a run. `plan` is what is stored; `overrides` hold for this run alone. */
 export interface Job {
   name: string;
-  plan(): Plan;
+  /** Read once the lock is held. Undefined means that there is nothing to keep. */
+  plan(): Plan | undefined;
   overrides?: Partial<Plan>;
 }
 
@@ -53,9 +54,9 @@ export async function runJobs(jobs: Job[], values: RunValues): Promise<number> {
   const limited = new Set<string>();
   const outcomes: Outcome[] = [];
 
-  async function runJob({ name, plan: load, overrides }: Job): Promise<Outcome> {
-    const stored = load();
-    const plan = { ...stored, ...overrides };
+  async function runJob({ name, plan: load, overrides = {} }: Job): Promise<Outcome | undefined> {
+    const plan = load();
+    if (!plan) return undefined;
     const account = `${plan.directory} ${plan.directoryCaFile}`;
     if (limited.has(account))
       return { name, status: 'skipped', code: 'rate_limited', error: 'the account is rate limited' };
@@ -65,7 +66,7 @@ export async function runJobs(jobs: Job[], values: RunValues): Promise<number> {
       (await Authority.open(values.out, plan.directory, plan.directoryCaFile, registration));
     authorities.set(account, authority);
     try {
-      return { name, ...(await new Keeper(join(values.out, name), plan, authority).keep(values.force, stored)) };
+      return { name, ...(await new Keeper(join(values.out, name), plan, overrides, authority).keep(values.force)) };
     } catch (error) {
       if (codeOf(error) === 'rate_limited') limited.add(account);
       throw error;
@@ -79,7 +80,7 @@ export async function runJobs(jobs: Job[], values: RunValues): Promise<number> {
         printNote(`acme-solver: ${job.name}: ${known ? error.message : error.stack}`);
         return { name: job.name, status: 'failed', code: known ? error.code : 'internal', error: error.message };
       });
-      outcomes.push(outcome);
+      if (outcome) outcomes.push(outcome);
     }
   } finally {
     await Promise.all([...authorities.values()].map(({ transport }) => transport.close()));

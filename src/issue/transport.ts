@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext } from 'node:tls';
 import type { Response } from 'acme-client/src/client.js';
 import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { version } from '../cli/version.ts';
@@ -52,7 +53,8 @@ export class Transport {
 
   /** Obeys https_proxy and no_proxy. */
   constructor(ca?: string) {
-    this.#dispatcher = new EnvHttpProxyAgent({ connect: { ca }, requestTls: { ca }, maxResponseSize: 4 * 1024 * 1024 });
+    const tls = { secureContext: createSecureContext({ ca }) };
+    this.#dispatcher = new EnvHttpProxyAgent({ connect: tls, requestTls: tls, maxResponseSize: 4 * 1024 * 1024 });
   }
 
   takeNonce(): string | undefined {

@@ -1,7 +1,8 @@
 import { defaulted, integer, optional, refuse, repeated, type Values } from '../cli/settings.ts';
 import { parseListenAddress } from '../http/address.ts';
+import { parseSubnet } from '../http/subnet.ts';
 import type { SolverOptions } from './answer.ts';
-import { forwardedHostFrom, parseSubnet } from './trusted-proxy.ts';
+import { forwardedHostFrom } from './trusted-proxy.ts';
 
 const parseHeaderName = (name: string): string => (/^[\w-]+$/.test(name) ? name : refuse('is not a header name'));
 

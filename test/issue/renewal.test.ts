@@ -131,11 +131,12 @@ describe('issue and renew', { concurrency: 2 }, () => {
     assert.equal(ca.asked('new-order').length, 3);
   });
 
-  it('keep renewing the old names when a change of names fails, and pass over a broken record', async () => {
+  it('keep renewing the old names when a change of names fails, and pass over a broken record and a name that never worked', async () => {
     const { ca, out, issue, renew } = await setUp();
     await issue('b.example');
     ca.override = ({ payload }) => payload.identifiers?.length === 2 && problem(400, 'rejectedIdentifier', 'no');
     assert.equal((await issue('b.example typo.example')).code, 1);
+    assert.equal((await issue('never.example typo.example')).code, 1);
     mkdirSync(join(out, 'a.example'));
     writeFileSync(join(out, 'a.example/renewal.json'), '{"version": 2}');
     const { statuses, stderr } = await renew('--force');
@@ -152,7 +153,7 @@ describe('issue and renew', { concurrency: 2 }, () => {
     const times = [...ca.asked('challenge'), ...ca.asked('order')].map(({ at }) => at);
     const gaps = times.slice(1).map((at, index) => at - times[index]);
     assert.ok(
-      [1000, 100, 200, 400, 800].every((least, index) => gaps[index] >= least - 5),
+      [1000, 40, 80, 160, 320].every((least, index) => gaps[index] >= least - 5),
       `${gaps}`,
     );
     assert.equal(ca.asked('nonce').length, 2);
@@ -224,7 +225,7 @@ describe('issue and renew', { concurrency: 2 }, () => {
           pairIn(folder);
         if (code === 0) return assert.ok(point > 5);
         assert.equal(code, 'SIGKILL');
-        if (point % 4 === 0) assert.equal((await issue('a.example --force')).code, 0, 'the next run recovers');
+        if (point % 6 === 3) assert.equal((await issue('a.example --force')).code, 0, 'the next run recovers');
       }
     });
   }

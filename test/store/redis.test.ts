@@ -90,7 +90,20 @@ describe('the store on Redis', needs(...redisEngine.peers, wrkPeer, debian('open
   it('opens format 1, sweeps what expired long ago, and refuses a newer format', async (test) => {
     const { prefix, flags } = await engine.newStore();
     const [live, old] = challenges(2);
-    await redis.command('hset', `${prefix}:challenges`, 'version', 1, 'epoch', 'e', 'sequence', 7, 'head', 'h');
+    await redis.command(
+      'hset',
+      `${prefix}:challenges`,
+      'version',
+      1,
+      'epoch',
+      'e',
+      'sequence',
+      7,
+      'head',
+      'h',
+      'damaged/entry',
+      '[',
+    );
     for (const [{ domain, token, keyAuthorization }, expiresAt] of [
       [live, 4e12],
       [old, 1000],
@@ -106,10 +119,10 @@ describe('the store on Redis', needs(...redisEngine.peers, wrkPeer, debian('open
     const solver = await startSolver(flags());
     test.after(() => solver.stop());
     await solver.expectAnswer(live);
-    assert.equal(await redis.command('hlen', `${prefix}:challenges`), '5');
+    assert.equal(await redis.command('hlen', `${prefix}:challenges`), '6');
     await redis.command('hset', `${prefix}:challenges`, 'version', 2);
     assert.match((await solver.tryPush(challenge())).json.detail, /newer format \(2\)/);
-    assert.equal(await redis.command('hlen', `${prefix}:challenges`), '5');
+    assert.equal(await redis.command('hlen', `${prefix}:challenges`), '6');
   });
 
   it('answers 507 when Redis is out of memory, and 503 when it is a read-only replica', async () => {

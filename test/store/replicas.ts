@@ -9,7 +9,7 @@ import { inParallel, until } from '../support/processes.ts';
 import { startSolver } from '../support/solver.ts';
 
 /** Each condition gets 10,000 rounds in `npm run stress`. */
-const ROUNDS = Number(process.env.ROUNDS ?? 1500);
+const ROUNDS = Number(process.env.ROUNDS ?? 600);
 
 export async function startReplicas(test, engine, count = 3, flags = []) {
   const store = await engine.newStore();

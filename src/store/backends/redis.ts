@@ -115,7 +115,8 @@ export class RedisBackend implements Backend {
     const unseen = new Set<Held>();
     mirror.visit((held) => held.stranded || unseen.add(held));
     for await (const page of this.#client.hscanStream(this.#keys[0], { match: '*/*', count: 1000 })) {
-      mirror.apply(decodeChanges(`[${(page as string[]).filter((_, index) => index % 2 === 1).join()}]`));
+      // Fields and values alternate. Each is decoded alone, so that a damaged one takes no other with it.
+      mirror.apply((page as string[]).flatMap((value, index) => (index % 2 === 1 ? decodeChanges(`[${value}]`) : [])));
     }
     const { now, records } = await this.#exchange(Math.min(start.sequence, this.#replayFrom), []);
     if (now.epoch !== start.epoch || now.sequence < start.sequence || now.sequence - start.sequence > LOG_LENGTH) {
