@@ -12,6 +12,7 @@ const KINDS: Record<string, string> = {
 function describe(issue: v.BaseIssue<unknown>): string {
   if (issue.expected === 'never') return 'is not a known field';
   if (issue.received === 'undefined') return 'is missing';
+  if (issue.received === 'null' && issue.path) return 'has no value';
   return `must be ${KINDS[issue.expected ?? ''] ?? issue.expected}`;
 }
 
@@ -43,4 +44,4 @@ export function parsedBy<T>(parse: (text: string) => T): v.GenericSchema<string,
   );
 }
 
-export const versionOne = v.literal(1, 'must be 1, the only version that this release reads');
+export const versionOne = v.literal(1, 'must be 1, without quotes: the only version that this release reads');

@@ -81,7 +81,8 @@ describe('the access file', { concurrency: true }, () => {
 
   it('reads the same as Windows saves it', () => {
     const saved = `\ufeff---\n${accessFor('k').replace(sha256Of('k'), sha256Of('k').toUpperCase()).replace('[shop', '[SHOP')}\n\n---\n`;
-    assert.deepEqual(parseAccessFile(saved.replaceAll('\n', '\r\n')), parseAccessFile(accessFor('k')));
+    for (const end of ['\r\n', '\r'])
+      assert.deepEqual(parseAccessFile(saved.replaceAll('\n', end)), parseAccessFile(accessFor('k')));
   });
 
   it('names what is wrong, and never repeats a misplaced key', () => {
@@ -94,6 +95,8 @@ describe('the access file', { concurrency: true }, () => {
       [good.replace(/ {4}keySha256.*\n/, ''), /needs keySha256 or serviceAccount/],
       [good + good.split('clients:\n')[1], /share a credential/],
       ['my-secret\n', /top level must be a mapping/],
+      [good.replace(': 1', ':\u00a01'), /no-break space/],
+      [good.replace('name: shop', 'name:'), /name has no value/],
       ['', /it is empty/],
     ]) {
       assert.throws(
