@@ -9,7 +9,7 @@ import { nginxPeer, startNginx } from '../test/support/nginx.ts';
 import { debian } from '../test/support/peers.ts';
 import { freePort, must, start, tempDir, tempFile, until } from '../test/support/processes.ts';
 import { startSolver } from '../test/support/solver.ts';
-import { inTurns, median, table } from './report.ts';
+import { barChart, inTurns, median, table } from './report.ts';
 
 export const peers = [wrkPeer, nginxPeer, debian('caddy')];
 const PIN = ['taskset', '-c', '0'];
@@ -81,6 +81,7 @@ async function startServers(pending) {
 export async function run() {
   const pending = challenge();
   const urls = await startServers(pending);
+  const groups = {};
   for (const [title, extra] of [
     ['with keep-alive', []],
     ['with a new connection each', ['-H', 'Connection: close']],
@@ -113,5 +114,7 @@ export async function run() {
       '× Caddy': ratio(rates, 'Caddy, from memory'),
     }));
     table(`Answers, ${title}`, rows);
+    groups[`Answers per second, ${title}`] = rows.map((row) => [row.Server, row['Answers/s']]);
   }
+  if (process.env.CHART) writeFileSync(process.env.CHART, barChart(groups));
 }

@@ -40,3 +40,22 @@ export function table(title, rows) {
     ].join('\n'),
   );
 }
+
+/** An SVG of `{title: [[label, value], …]}`. Each group has its own scale, and our bars are the dark ones. */
+export function barChart(groups) {
+  let y = 0;
+  const shapes = Object.entries(groups).flatMap(([title, bars]) => {
+    const most = Math.max(...bars.map(([, value]) => value));
+    y += 36;
+    const heading = `<text x="10" y="${y - 10}" font-weight="bold">${title}</text>`;
+    const rows = bars.map(([label, value]) => {
+      const width = Math.round((400 * value) / most);
+      const bar = `<rect x="220" y="${y}" width="${width}" height="18" fill="${label.startsWith('acme') ? '#0b5cad' : '#adb5bd'}"/>`;
+      y += 24;
+      return `<text x="10" y="${y - 10}">${label}</text>${bar}<text x="${226 + width}" y="${y - 10}">${format(value)}</text>`;
+    });
+    return [heading, ...rows];
+  });
+  const frame = `<svg xmlns="http://www.w3.org/2000/svg" width="690" height="${y + 10}" font-family="sans-serif" font-size="13">`;
+  return [frame, '<rect width="100%" height="100%" fill="white"/>', ...shapes, '</svg>\n'].join('\n');
+}

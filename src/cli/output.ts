@@ -1,4 +1,3 @@
-import type { StoredChallenge } from '../client/wire.ts';
 import { toggle } from './settings.ts';
 
 export const json = toggle('Print the result as JSON.');
@@ -7,11 +6,6 @@ export const json = toggle('Print the result as JSON.');
 export function printResult(asJson: boolean, data: unknown, lines: string[]): void {
   const output = asJson ? [JSON.stringify(data, null, 2)] : lines;
   if (output.length > 0) process.stdout.write(`${output.join('\n')}\n`);
-}
-
-export function printChallenges(asJson: boolean, challenges: StoredChallenge[]): void {
-  const lines = challenges.map(({ domain, token, expiresAt }) => `${domain}\t${token}\t${expiresAt}`);
-  printResult(asJson, { challenges }, lines);
 }
 
 /** Progress and errors go to stderr. */

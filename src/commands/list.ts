@@ -1,7 +1,8 @@
 import { parseDomain } from '../challenge/domain.ts';
 import { defineCommand } from '../cli/command.ts';
-import { json, printChallenges } from '../cli/output.ts';
+import { json } from '../cli/output.ts';
 import { optional } from '../cli/settings.ts';
+import { printChallenges } from '../client/print.ts';
 import { clientSettings, withSolvers } from '../client/settings.ts';
 
 export default defineCommand({

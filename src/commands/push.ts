@@ -1,7 +1,8 @@
 import { type ChallengeInput, DEFAULT_TTL_SECONDS, MAX_TTL_SECONDS } from '../challenge/challenge.ts';
 import { defineCommand, expectOperands } from '../cli/command.ts';
-import { json, printChallenges } from '../cli/output.ts';
+import { json } from '../cli/output.ts';
 import { defaulted, integer, optional, text } from '../cli/settings.ts';
+import { printChallenges } from '../client/print.ts';
 import { clientSettings, withSolvers } from '../client/settings.ts';
 
 async function inputsOf(operands: string[], file?: string): Promise<ChallengeInput[]> {

@@ -2,8 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { CHALLENGE_PATH } from '../challenge/challenge.ts';
 import { type Address, formatAddress } from '../http/address.ts';
 
-/** One shell word. */
-export function shellWord(word: string): string {
+function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
