@@ -12,7 +12,7 @@ const KINDS: Record<string, string> = {
 function describe(issue: v.BaseIssue<unknown>): string {
   if (issue.expected === 'never') return 'is not a known field';
   if (issue.received === 'undefined') return 'is missing';
-  if (issue.received === 'null' && issue.path) return 'has no value';
+  if (issue.received === 'null') return 'has no value';
   return `must be ${KINDS[issue.expected ?? ''] ?? issue.expected}`;
 }
 

@@ -110,7 +110,7 @@ describe('the push API', () => {
     ['a TTL over 7 days', withSecond({ ttlSeconds: 604_801 }), 400, 'invalid_ttl', /7 days/],
     ['broken JSON', '{"challenges": [', 400, 'invalid_request', /not JSON/],
     ['no body', '', 400, 'invalid_request', /not JSON/],
-    ['null', 'null', 400, 'invalid_request', /top level must be a mapping/],
+    ['null', 'null', 400, 'invalid_request', /top level has no value/],
     ['1,001 entries', { challenges: [good, ...challenges(1000)] }, 413, 'too_large', /at most 1000/],
     ['an oversized body', ' '.repeat(1_100_000), 413, 'too_large', /1 MiB/],
     ['deep nesting', '['.repeat(500_000), 413, 'too_large', /objects and arrays/],

@@ -89,14 +89,16 @@ it('every command has help with an example', async () => {
 describe('a command loads only what it runs', () => {
   const reporter = tempFile(
     `process.on('exit', () => console.error(Object.keys(require.cache).slice(1).map((file) =>
-    require('fs').readFileSync(file, 'utf8').match(/\\b(ioredis|PartialObjectMetadataList|challenges\\.journal|UND_ERR|acme_solver_|AcmeClient|YAMLMap)/g)).join()));`,
+    require('fs').readFileSync(file, 'utf8').match(/\\b(hscanStream|PartialObjectMetadataList|challenges\\.journal|UND_ERR|acme_solver_|AcmeClient|YAMLMap)/g)).join()));`,
     'report.cjs',
   );
   const env = { NODE_OPTIONS: `--require ${reporter}` };
   const loaded = (stderr) =>
     [
       ...new Set(
-        stderr.match(/ioredis|PartialObjectMetadataList|challenges\.journal|UND_ERR|acme_solver_|AcmeClient|YAMLMap/g),
+        stderr.match(
+          /hscanStream|PartialObjectMetadataList|challenges\.journal|UND_ERR|acme_solver_|AcmeClient|YAMLMap/g,
+        ),
       ),
     ].sort();
 
