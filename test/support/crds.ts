@@ -15,7 +15,7 @@ const GROUPS = {
 
 /** The same resource, with no validation. */
 function standIn(group, kind) {
-  const plural = `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`;
+  const plural = `${kind.toLowerCase().replace(/s$/, 'se').replace(/cy$/, 'cie')}s`;
   const open = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
   const version = (name) => ({
     name,
