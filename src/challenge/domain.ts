@@ -11,10 +11,11 @@ const NAME_CHARACTERS = /^[a-zA-Z\d.\u0080-\uffff-]+$/;
 /** Lower case, IDNA ASCII, no final dot, IPv6 as in RFC 5952. Undefined if `text` is no DNS name or IP address. */
 export function canonicalDomain(text: string): string | undefined {
   // Nearly every Host is canonical already.
-  if (text.length <= MAX_NAME_LENGTH && LABELS.test(text) && !text.includes('xn--')) return text;
+  if (text.length <= MAX_NAME_LENGTH && LABELS.test(text)) return text;
   if (text.length > MAX_INPUT_LENGTH) return undefined;
   if (NAME_CHARACTERS.test(text)) {
-    const ascii = domainToASCII(text);
+    // Node versions differ on which xn-- labels are valid, so ASCII is taken as it stands.
+    const ascii = /^[ -~]+$/.test(text) ? text.toLowerCase() : domainToASCII(text);
     const name = ascii.endsWith('.') ? ascii.slice(0, -1) : ascii;
     if (name.length <= MAX_NAME_LENGTH && LABELS.test(name)) return name;
     return isIPv4(text) ? name : undefined;
@@ -44,8 +45,8 @@ function faultOf(text: string): string {
 
 export function parseDomain(text: string): string {
   const domain = canonicalDomain(text.trim());
-  if (domain === undefined) throw new SolverError('invalid_domain', `domain ${quote(text)} ${faultOf(text)}`);
-  return domain;
+  if (domain && !(domain.includes('xn--') && domainToASCII(domain) === '')) return domain;
+  throw new SolverError('invalid_domain', `domain ${quote(text)} ${faultOf(text)}`);
 }
 
 /** Names as typed on a command line: separated by spaces or commas, each kept once, in order. */

@@ -85,6 +85,10 @@ describe('domains', () => {
     }
   });
 
+  it('match as a Host whatever Node makes of their xn-- labels', () => {
+    assert.equal(domainOfHost('XN--XN---ZRA.example:80'), 'xn--xn---zra.example');
+  });
+
   it('come out stable, plain and short, whatever goes in', () => {
     const property = fc.property(hostLike, (text) => {
       for (const domain of [canonicalDomain(text), domainOfHost(text)].filter((each) => each !== undefined)) {

@@ -50,7 +50,7 @@ describe('the store on Kubernetes', needs(...kubernetesEngine.peers, wrkPeer), (
 
   it('lists again when its watch is too old', async (test) => {
     const [writer, reader] = await startReplicas(test, engine, 2);
-    await until('a watch', () => watchesOf(reader).length === 1);
+    await until('a watch', () => reader.proxy.watches.size === 1);
     // The real server then sends its 410 inside the stream.
     reader.proxy.intercept = (request) => {
       if (!request.url.includes('watch=1')) return;

@@ -130,6 +130,7 @@ export async function kubeProxy(plane) {
   const proxy = {
     requests: 0,
     seen: [],
+    watches,
     feedDelayMs: 0,
     cut() {
       for (const response of watches) response.destroy();
