@@ -36,7 +36,7 @@ async function startServers(pending) {
   const [barePort, caddyPort, nginxPort] = [await freePort(), await freePort(), await freePort()];
 
   const bare = `const headers = ${JSON.stringify(Object.entries(headers).flat())};
-    require('http').createServer({ keepAliveTimeout: 620000 }, (_, response) => response.writeHead(200, headers).end('${keyAuthorization}')).listen(${barePort}, '127.0.0.1')`;
+    require('http').createServer((_, response) => response.writeHead(200, headers).end('${keyAuthorization}')).listen(${barePort}, '127.0.0.1')`;
   start(PIN[0], [...PIN.slice(1), process.execPath, tempFile(bare, 'bare.cjs')]);
 
   const handle = [

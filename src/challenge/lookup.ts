@@ -1,5 +1,6 @@
 /** A challenge that can be answered. */
 export interface Hit {
+  /** The body, one character to a byte. */
   keyAuthorization: string;
   /** How many of its fetches this process has logged. */
   loggedFetches: number;

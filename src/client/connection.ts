@@ -44,7 +44,12 @@ export class Connection {
     }
     this.#options = options;
     const connect = { ca: options.ca, timeout: ATTEMPT_MS };
-    this.#pool = new Pool(url.origin, { connections: 32, maxResponseSize: MAX_REPLY_BYTES, connect });
+    this.#pool = new Pool(url.origin, {
+      connections: 32,
+      keepAliveTimeout: 30_000,
+      maxResponseSize: MAX_REPLY_BYTES,
+      connect,
+    });
   }
 
   /** Every call is safe to repeat, so passing failures are retried until the deadline. */

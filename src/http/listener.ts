@@ -11,9 +11,11 @@ const LIMITS: ServerOptions = {
   headersTimeout: 10_000,
   requestTimeout: 15_000,
   connectionsCheckingInterval: 1000,
-  // The load balancer must close first. Most wait 60 s, Google's 600 s.
-  keepAliveTimeout: 620_000,
+  // Node would set a timer for every answer. One sweep closes idle connections instead.
+  keepAliveTimeout: 0,
 };
+/** The load balancer must close first. Most wait 60 s, Google's 600 s. */
+const IDLE_MS = 620_000;
 const MAX_HEADERS = 100;
 const MAX_PIPELINE_DEPTH = 16;
 const MAX_PIPELINED = 256;
@@ -43,6 +45,8 @@ export class Listener {
   readonly #onShed: () => void;
   /** Least recently used first. */
   readonly #connections = new Set<Socket>();
+  readonly #bytesAtLastSweep = new WeakMap<Socket, number>();
+  readonly #sweeper = setInterval(() => this.#closeIdle(), IDLE_MS).unref();
   readonly #pipelined = new Set<IncomingMessage>();
   #closing = false;
 
@@ -72,6 +76,13 @@ export class Listener {
   #markUsed(socket: ServerSocket): void {
     const plain = socket._parent ?? socket;
     if (this.#connections.delete(plain)) this.#connections.add(plain);
+  }
+
+  #closeIdle(): void {
+    for (const socket of this.#connections) {
+      if (this.#bytesAtLastSweep.get(socket) === socket.bytesRead) socket.destroy();
+      else this.#bytesAtLastSweep.set(socket, socket.bytesRead);
+    }
   }
 
   #shed(socket: Socket): void {
@@ -133,6 +144,7 @@ export class Listener {
       for (const socket of this.#connections) socket.destroy();
     }, graceMs);
     await new Promise((resolve) => this.#server.close(resolve));
+    clearInterval(this.#sweeper);
     clearInterval(idle);
     clearTimeout(cut);
   }

@@ -34,48 +34,55 @@ export interface SolverOptions {
   onAnswer?: (request: IncomingMessage, answer: Answer) => void;
 }
 
-function send(response: ServerResponse, reason: Reason, body: string): void {
+function send(response: ServerResponse, { reason, finding }: Answer): void {
+  const body = finding && 'keyAuthorization' in finding ? finding.keyAuthorization : `${reason}\n`;
   // biome-ignore format: one header to a line
   const headers = [
     'Content-Type', 'text/plain',
-    'Content-Length', `${Buffer.byteLength(body)}`,
+    'Content-Length', `${body.length}`,
     'Cache-Control', 'no-store',
     'X-Content-Type-Options', 'nosniff',
     'Acme-Solver', reason,
   ];
   if (reason === 'other-method') headers.push('Allow', 'GET, HEAD');
-  response.writeHead(STATUS[reason], headers).end(body);
+  response.writeHead(STATUS[reason], headers).end(body, 'latin1');
+}
+
+function answerOf(host: string, finding: Hit | Miss): Answer {
+  return { reason: 'reason' in finding ? finding.reason : 'found', host, finding };
+}
+
+function decide(request: IncomingMessage, options: SolverOptions): Answer | Promise<Answer> {
+  let path = request.url ?? '';
+  let host = request.headers.host ?? '';
+  // RFC 9112 §3.2.2: an absolute target overrides Host.
+  if (path[0] !== '/') [, host = '', path = ''] = /^https?:\/\/([^/]*)(.*)$/i.exec(path) ?? [];
+  host = options.forwardedHost?.(request) ?? host;
+  const query = path.indexOf('?');
+  if (query !== -1) path = path.slice(0, query);
+
+  if (request.method !== 'GET' && request.method !== 'HEAD') return { reason: 'other-method', host };
+  if (!path.startsWith(CHALLENGE_PATH)) {
+    if (!options.healthPaths.includes(path)) return { reason: 'other-path', host };
+    return { reason: options.isReady?.() === false ? 'not-ready' : 'healthy', host };
+  }
+  const token = path.slice(CHALLENGE_PATH.length);
+  if (!isToken(token)) return { reason: 'malformed-token', host };
+  const domain = domainOfHost(host);
+  if (domain === undefined) return { reason: 'malformed-host', host };
+  const finding = options.lookup(domain, token);
+  return finding instanceof Promise ? finding.then((late) => answerOf(host, late)) : answerOf(host, finding);
 }
 
 /** The public listener's handler. It changes nothing, and echoes nothing of the request. */
 export function answerChallenges(options: SolverOptions): RequestListener {
-  const { lookup, healthPaths, isReady = () => true, forwardedHost, onAnswer } = options;
+  function finish(request: IncomingMessage, response: ServerResponse, answer: Answer): void {
+    send(response, answer);
+    options.onAnswer?.(request, answer);
+  }
   return (request, response) => {
-    let path = request.url ?? '';
-    let host = request.headers.host ?? '';
-    // RFC 9112 §3.2.2: an absolute target overrides Host.
-    if (path[0] !== '/') [, host = '', path = ''] = /^https?:\/\/([^/]*)(.*)$/i.exec(path) ?? [];
-    host = forwardedHost?.(request) ?? host;
-    const query = path.indexOf('?');
-    if (query !== -1) path = path.slice(0, query);
-
-    const finish = (reason: Reason, finding?: Hit | Miss, body = `${reason}\n`): void => {
-      send(response, reason, body);
-      onAnswer?.(request, { reason, host, finding });
-    };
-    if (request.method !== 'GET' && request.method !== 'HEAD') return finish('other-method');
-    if (!path.startsWith(CHALLENGE_PATH)) {
-      return finish(healthPaths.includes(path) ? (isReady() ? 'healthy' : 'not-ready') : 'other-path');
-    }
-    const token = path.slice(CHALLENGE_PATH.length);
-    if (!isToken(token)) return finish('malformed-token');
-    const domain = domainOfHost(host);
-    if (domain === undefined) return finish('malformed-host');
-
-    const settle = (finding: Hit | Miss): void =>
-      'reason' in finding ? finish(finding.reason, finding) : finish('found', finding, finding.keyAuthorization);
-    const finding = lookup(domain, token);
-    if (finding instanceof Promise) finding.then(settle);
-    else settle(finding);
+    const answer = decide(request, options);
+    if (answer instanceof Promise) answer.then((late) => finish(request, response, late));
+    else finish(request, response, answer);
   };
 }

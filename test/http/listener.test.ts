@@ -115,3 +115,18 @@ it('busy connections do not keep a new one waiting in the backlog', async () => 
   await listener.close(0);
   assert.ok(Number(text) < 5000, `it was answer number ${text}`);
 });
+
+it('a connection is closed after a whole sweep with no traffic, and not before', async (test) => {
+  test.mock.timers.enable({ apis: ['setInterval'] });
+  const listener = new Listener({ maxConnections: 10 }, (_request, response) => response.end());
+  const { port } = await listener.listen({ host: '127.0.0.1', port: 0 }, '');
+  const [idle, used] = [await rawSocket(port), await rawSocket(port)];
+  for (let count = 1; count <= 3; count++) {
+    used.socket.write(GET);
+    await until('an answer', () => answersIn(used) === count);
+    if (count === 2) assert.equal(idle.socket.destroyed, false);
+    test.mock.timers.tick(620_000);
+  }
+  await idle.closed;
+  await listener.close(0);
+});
