@@ -32,6 +32,15 @@ function keyTypeOf({ asymmetricKeyDetails: { modulusLength, namedCurve } = {} }:
   return modulusLength ? `rsa${modulusLength}` : `p${namedCurve?.match(/\d{3}/)}`;
 }
 
+function authorityKeyIdOf({ raw }: X509Certificate): string | undefined {
+  try {
+    return new ParsedCertificate(raw).getExtension(AuthorityKeyIdentifierExtension)?.keyId;
+  } catch {
+    // What this parser cannot read is still renewed, by its lifetime.
+    return undefined;
+  }
+}
+
 export function ariIdOf(keyIdHex: string, serialHex: string): string {
   // DER puts a zero before a serial whose top bit is set. Parsers drop it, and ARI wants it.
   const serial = /^[89a-f]/i.test(serialHex) ? `00${serialHex}` : serialHex;
@@ -43,14 +52,18 @@ export function inspectPair({ fullchain, privkey }: Pair): Certificate | undefin
   try {
     const leaf = new X509Certificate(fullchain);
     if (!leaf.checkPrivateKey(createPrivateKey(privkey))) return undefined;
-    const keyId = new ParsedCertificate(leaf.raw).getExtension(AuthorityKeyIdentifierExtension)?.keyId;
+
     const altNames = leaf.subjectAltName?.split(', ') ?? [];
     return {
       names: new Set(altNames.flatMap((entry) => canonicalDomain(entry.replace(/^(DNS|IP Address):/, '')) ?? [])),
       keyType: keyTypeOf(leaf.publicKey),
       notBefore: Date.parse(leaf.validFrom),
       notAfter: Date.parse(leaf.validTo),
-      ariId: keyId && ariIdOf(keyId, leaf.serialNumber),
+      // Slow to parse, and a new certificate does not need it.
+      get ariId(): string | undefined {
+        const keyId = authorityKeyIdOf(leaf);
+        return keyId && ariIdOf(keyId, leaf.serialNumber);
+      },
     };
   } catch {
     return undefined;

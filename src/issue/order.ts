@@ -9,10 +9,8 @@ import { messageOf, printable, quote, SolverError } from '../errors/error.ts';
 import type { Authority } from './authority.ts';
 import { generateKey, inspectPair, type Pair } from './certificate.ts';
 import type { Plan } from './plan.ts';
-import { type AcmeProblem, CaError, describeProblem } from './transport.ts';
+import { type AcmeProblem, CaError, describeProblem, REQUESTS_AT_ONCE } from './transport.ts';
 
-/** Under Let's Encrypt's burst of ten new nonces. */
-const REQUESTS_AT_ONCE = 8;
 const FIRST_POLL_MS = 20;
 const SLOWEST_POLL_MS = 5000;
 const STEP_DEADLINE_MS = 5 * 60_000;
@@ -56,6 +54,13 @@ async function createOrder(authority: Authority, { names, profile }: Plan, repla
   return place(replacedId).catch((error) =>
     error instanceof CaError && error.status < 429 ? place() : Promise.reject(error),
   );
+}
+
+async function createRequest({ names, keyType }: Plan): Promise<{ privkey: string; csr: Buffer }> {
+  const privkey = await generateKey(keyType);
+  // No common name: CAs refuse an address or a long name there, and some profiles have none.
+  const [, csr] = await acmeCrypto.createCsr({ altNames: [...names] }, privkey);
+  return { privkey, csr };
 }
 
 async function authorizationsOf(authority: Authority, order: Order): Promise<Authorization[]> {
@@ -134,12 +139,13 @@ async function validate(orderer: Orderer, order: Order): Promise<Order> {
 /** One order from start to certificate (RFC 8555 §7.4). `replacedId` is the ARI id of the one it renews. */
 export async function orderCertificate(orderer: Orderer, plan: Plan, replacedId?: string): Promise<Pair> {
   const { authority } = orderer;
-  const [created, privkey] = await Promise.all([createOrder(authority, plan, replacedId), generateKey(plan.keyType)]);
+  const [created, { privkey, csr }] = await Promise.all([
+    createOrder(authority, plan, replacedId),
+    createRequest(plan),
+  ]);
   const validated = created.status === 'pending' ? await validate(orderer, created) : created;
   if (validated.status !== 'ready') throw await explainFailure(orderer, validated, plan);
 
-  // No common name: CAs refuse an address or a long name there, and some profiles have none.
-  const [, csr] = await acmeCrypto.createCsr({ altNames: [...plan.names] }, privkey);
   const order = await pollWhile(
     authority,
     await authority.call((acme) => acme.finalizeOrder(validated, csr)),

@@ -1,13 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import type { Response } from 'acme-client/src/client.js';
-import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import type { Dispatcher } from 'undici';
+import connect from 'undici/lib/api/api-connect.js';
+import EnvHttpProxyAgent from 'undici/lib/dispatcher/env-http-proxy-agent.js';
+import Pool from 'undici/lib/dispatcher/pool.js';
 import { version } from '../cli/version.ts';
 import { printable, SolverError } from '../errors/error.ts';
 import { isLoopback } from '../http/address.ts';
 import { exchange, jsonObjectOf, retryAfterMs } from '../http/exchange.ts';
 
 const TIMEOUT_MS = 30_000;
+/** Under Let's Encrypt's burst of ten new nonces. */
+export const REQUESTS_AT_ONCE = 8;
 
 /** RFC 8555 §6.7. */
 export interface AcmeProblem {
@@ -54,7 +59,12 @@ export class Transport {
   /** Obeys https_proxy and no_proxy. */
   constructor(ca?: string) {
     const tls = { secureContext: createSecureContext({ ca }) };
-    this.#dispatcher = new EnvHttpProxyAgent({ connect: tls, requestTls: tls, maxResponseSize: 4 * 1024 * 1024 });
+    // Uncapped, undici opens a new connection for a request that follows hard on an answer.
+    const limits = { connections: REQUESTS_AT_ONCE, maxResponseSize: 4 * 1024 * 1024 };
+    // A tunnel needs `connect`, which only undici's index adds to a pool.
+    const clientFactory = (proxy: URL, options: object): Dispatcher =>
+      Object.assign(new Pool(proxy, options), { connect });
+    this.#dispatcher = new EnvHttpProxyAgent({ connect: tls, requestTls: tls, clientFactory, ...limits });
   }
 
   takeNonce(): string | undefined {
@@ -67,14 +77,13 @@ export class Transport {
     if (protocol !== 'https:' && !isLoopback(hostname))
       throw new SolverError('ca_refused', `${printable(url)} is not HTTPS`);
     const headers = { 'user-agent': `acme-solver/${version}`, 'content-type': 'application/jose+json' };
-    // undici would close the connection after a HEAD.
     const request = {
       origin,
       path: pathname + search,
-      method: method.toUpperCase(),
+      // A nonce comes by GET too (RFC 8555 §7.2), and undici closes the connection after a HEAD.
+      method: method === 'post' ? 'POST' : 'GET',
       headers,
       body: JSON.stringify(data),
-      reset: false,
     };
     const reply = await exchange(this.#dispatcher, `the CA at ${origin}`, request, TIMEOUT_MS);
     const {

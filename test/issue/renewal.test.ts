@@ -5,6 +5,7 @@ import { after, before, describe, it } from 'node:test';
 import { ariIdOf } from '../../src/issue/certificate.ts';
 import { backOffMs } from '../../src/issue/schedule.ts';
 import { pairIn } from '../support/certificates.ts';
+import { names } from '../support/challenges.ts';
 import { cli, must, stopAll, tempDir, tempFile } from '../support/processes.ts';
 import { problem, startScriptedCa } from '../support/scripted-ca.ts';
 import { keyFile, startSolver } from '../support/solver.ts';
@@ -157,6 +158,13 @@ describe('issue and renew', { concurrency: 2 }, () => {
       `${gaps}`,
     );
     assert.equal(ca.asked('nonce').length, 2);
+  });
+
+  it('open at most eight connections to the CA, however many names', async () => {
+    const { ca, issue } = await setUp();
+    assert.equal((await issue(names(40).join(' '))).statuses, 'issued');
+    const ports = new Set(ca.requests.map(({ port }) => port));
+    assert.ok(ports.size <= 8, `${ports.size} connections`);
   });
 
   it('run the deploy hook once per certificate, and again if it failed', async () => {

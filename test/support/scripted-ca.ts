@@ -129,6 +129,7 @@ export async function startScriptedCa(solver) {
       payload: decode(jws.payload),
       header: decode(jws.protected),
       at: Date.now(),
+      port: incoming.socket.remotePort,
     };
     ca.requests.push(request);
     const { status = 200, headers, body = '' } = ca.override?.(request) || (await answer(request));
