@@ -104,7 +104,7 @@ export async function run() {
     }
     const times = await mediansOf(
       Object.fromEntries(Object.keys(clients).map((name) => [name, () => secondsOf(name)])),
-      3,
+      7,
     );
     const [ours, ...others] = Object.values(times);
     const cells = Object.entries(times).map(([name, seconds]) => [name, seconds === Infinity ? 'over 60' : seconds]);

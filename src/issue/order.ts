@@ -56,13 +56,6 @@ async function createOrder(authority: Authority, { names, profile }: Plan, repla
   );
 }
 
-async function createRequest({ names, keyType }: Plan): Promise<{ privkey: string; csr: Buffer }> {
-  const privkey = await generateKey(keyType);
-  // No common name: CAs refuse an address or a long name there, and some profiles have none.
-  const [, csr] = await acmeCrypto.createCsr({ altNames: [...names] }, privkey);
-  return { privkey, csr };
-}
-
 async function authorizationsOf(authority: Authority, order: Order): Promise<Authorization[]> {
   const fetchOne = (url: string): Promise<Authorization[]> =>
     authority.call((acme) => acme.getAuthorizations({ ...order, authorizations: [url] }));
@@ -113,7 +106,8 @@ async function explainFailure({ authority, solvers }: Orderer, order: Order, pla
   return new SolverError('validation_failed', ['validation failed', ...reasons, ...diagnosis].join('\n'));
 }
 
-async function validate(orderer: Orderer, order: Order): Promise<Order> {
+/** `meanwhile` runs while the CA fetches, when there is nothing else to do. */
+async function validate(orderer: Orderer, order: Order, meanwhile: () => Promise<unknown>): Promise<Order> {
   const { authority, solvers, onStep, onWarning } = orderer;
   const pending = await pendingOf(orderer, order);
   try {
@@ -123,7 +117,7 @@ async function validate(orderer: Orderer, order: Order): Promise<Order> {
       if (challenge.status === 'pending') await authority.call((acme) => acme.completeChallenge(challenge));
       onStep(domain, 'validating');
     });
-    const settled = await pollWhile(authority, order, 'pending');
+    const [settled] = await Promise.all([pollWhile(authority, order, 'pending'), meanwhile()]);
     if (settled.status === 'ready') for (const { domain } of pending) onStep(domain, 'valid');
     return settled;
   } catch (error) {
@@ -139,16 +133,17 @@ async function validate(orderer: Orderer, order: Order): Promise<Order> {
 /** One order from start to certificate (RFC 8555 §7.4). `replacedId` is the ARI id of the one it renews. */
 export async function orderCertificate(orderer: Orderer, plan: Plan, replacedId?: string): Promise<Pair> {
   const { authority } = orderer;
-  const [created, { privkey, csr }] = await Promise.all([
-    createOrder(authority, plan, replacedId),
-    createRequest(plan),
-  ]);
-  const validated = created.status === 'pending' ? await validate(orderer, created) : created;
+  const [created, privkey] = await Promise.all([createOrder(authority, plan, replacedId), generateKey(plan.keyType)]);
+  let csr: Buffer | undefined;
+  // No common name: CAs refuse an address or a long name there, and some profiles have none.
+  const prepareCsr = async (): Promise<Buffer> =>
+    (csr ??= (await acmeCrypto.createCsr({ altNames: [...plan.names] }, privkey))[1]);
+  const validated = created.status === 'pending' ? await validate(orderer, created, prepareCsr) : created;
   if (validated.status !== 'ready') throw await explainFailure(orderer, validated, plan);
 
   const order = await pollWhile(
     authority,
-    await authority.call((acme) => acme.finalizeOrder(validated, csr)),
+    await authority.call(async (acme) => acme.finalizeOrder(validated, await prepareCsr())),
     'processing',
   );
   if (order.status !== 'valid')
