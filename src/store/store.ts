@@ -23,11 +23,10 @@ export class Store {
   readonly #log: Telemetry['log'];
   readonly #expired: Counter;
   readonly #mayLogTrouble = rateLimit(0.2, 5);
+  readonly #pushesInFlight = new Set<Challenge[]>();
   #heartbeat?: NodeJS.Timeout;
   #loaded = false;
   #healthy = false;
-  /** Room taken by pushes in flight. */
-  #reserved = 0;
 
   constructor(connect: (context: BackendContext) => Backend, { log, metrics }: Telemetry, limit?: number) {
     const losses = metrics.counter('store_data_losses_total', 'Times the store was found to have lost data.');
@@ -75,18 +74,14 @@ export class Store {
 
   /** Once this resolves, every replica answers them. Fails with `store_full`, storing none, or `store_unavailable`. */
   async put(challenges: Challenge[]): Promise<void> {
-    if (this.#mirror.size + this.#reserved + challenges.length > this.#limit) this.#pending();
-    const added = new Set(challenges.filter(({ domain, token }) => !this.#mirror.get(domain, token)).map(keyOf)).size;
-    if (added > 0 && this.#mirror.size + this.#reserved + added > this.#limit) {
+    if (!this.#hasRoomFor(challenges)) {
       throw new SolverError(
         'store_full',
         `the store is full: its limit is ${this.#limit} challenges (--max-challenges)`,
       );
     }
-    this.#reserved += added;
-    await this.#write(challenges).finally(() => {
-      this.#reserved -= added;
-    });
+    this.#pushesInFlight.add(challenges);
+    await this.#write(challenges).finally(() => this.#pushesInFlight.delete(challenges));
   }
 
   /** Removing what is absent succeeds. */
@@ -106,6 +101,15 @@ export class Store {
   async close(): Promise<void> {
     clearInterval(this.#heartbeat);
     await this.#backend.close?.();
+  }
+
+  #hasRoomFor(challenges: Challenge[]): boolean {
+    const pushes = [challenges, ...this.#pushesInFlight];
+    if (pushes.reduce((most, { length }) => most + length, this.#mirror.size) <= this.#limit) return true;
+    // Each counts once: the feed can bring a challenge before its write returns, and a client can repeat it.
+    const pending = this.#pending();
+    const isNew = ({ domain, token }: Challenge): boolean => !this.#mirror.get(domain, token);
+    return !challenges.some(isNew) || pending + new Set(pushes.flat().filter(isNew).map(keyOf)).size <= this.#limit;
   }
 
   async #write(changes: Change[]): Promise<void> {

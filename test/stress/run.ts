@@ -9,7 +9,14 @@ const TEST = ['--test', '--test-reporter=spec', '--test-concurrency=1'];
 const results = [];
 
 if (parts.includes('fuzz')) {
-  const suites = ['challenge/parsers', 'solver/answer', 'store/mirror', 'kubernetes/watch', 'routes/plan'];
+  const suites = [
+    'challenge/parsers',
+    'solver/answer',
+    'store/mirror',
+    'store/capacity',
+    'kubernetes/watch',
+    'routes/plan',
+  ];
   const env = { FUZZ: '50', SEED: process.env.SEED ?? `${Date.now() % 1e9}` };
   console.log(`SEED=${env.SEED}`);
   results.push(runNode([...TEST, ...suites.map((suite) => `test/${suite}.test.ts`)], { env }));

@@ -1,0 +1,41 @@
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import fc from 'fast-check';
+import { pino } from 'pino';
+import { Store } from '../../src/store/store.ts';
+import { Metrics } from '../../src/telemetry/metrics.ts';
+import { challenges, seeded } from '../support/challenges.ts';
+
+const LIMIT = 5;
+const candidates = challenges(8).map((each) => ({ ...each, expiresAt: 4_000_000_000_000 }));
+const push = fc.record({ batch: fc.subarray(candidates, { minLength: 1, maxLength: 3 }), fedBack: fc.nat(3) });
+
+it('refuses a push only past the limit, however pushes in flight overlap and whenever the feed brings them', () =>
+  fc.assert(
+    fc.asyncProperty(fc.array(push, { maxLength: 8 }), async (pushes) => {
+      let mirror, finishWrites;
+      const writes = new Promise((resolve) => {
+        finishWrites = resolve;
+      });
+      function connect(context) {
+        mirror = context.mirror;
+        return { defaultLimit: LIMIT, write: () => writes };
+      }
+      const store = new Store(connect, { log: pino({ level: 'silent' }), metrics: new Metrics() });
+      await store.open();
+      const [outcomes, expected] = [[], []];
+      let accepted = new Set();
+      for (const { batch, fedBack } of pushes) {
+        outcomes.push(store.put(batch).catch(({ code }) => code));
+        const wanted = new Set([...accepted, ...batch]);
+        expected.push(wanted.size > LIMIT ? 'store_full' : undefined);
+        if (wanted.size > LIMIT) continue;
+        accepted = wanted;
+        mirror.apply(batch.slice(0, fedBack));
+      }
+      finishWrites();
+      await store.close();
+      assert.deepEqual(await Promise.all(outcomes), expected);
+    }),
+    seeded(),
+  ));
