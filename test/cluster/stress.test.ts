@@ -18,18 +18,18 @@ import { KEY, SolverAt } from '../support/solver.ts';
 after(stopAll);
 const isLong = !!process.env.STRESS;
 const SECONDS = isLong ? 12 : 3;
+const CYCLES = isLong ? 1_000_000 : 100_000;
 const PROBER_KEY = 'the-prober-has-its-own-key';
 /** Beyond the full store: the prober's challenges and the batches in flight. */
 const ROOM = 4100;
 const STORES = {
-  redis: { engine: redisEngine, full: 100_000, cycles: isLong ? 1_000_000 : 100_000 },
-  file: { full: 100_000, cycles: 1_000_000 },
-  // A batch is 64 patches here, so a million would take a quarter of an hour.
-  kubernetes: { engine: kubernetesEngine, full: 10_000, cycles: 100_000 },
+  redis: { engine: redisEngine, full: 100_000 },
+  file: { full: 100_000 },
+  kubernetes: { engine: kubernetesEngine, full: 10_000 },
 };
 
 for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
-  const { engine, full, cycles } = STORES[name];
+  const { engine, full } = STORES[name];
 
   describe(`under abuse, on the ${name} store`, () => {
     const at = { url: 'http://127.0.0.1:8089', api: 'http://127.0.0.1:8090', metrics: 'http://127.0.0.1:9402' };
@@ -38,6 +38,9 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
     let logLines = 0;
     const mebibytes = (field) =>
       Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024);
+    async function logsToDrain() {
+      for (let seen; seen !== logLines; await sleep(250)) seen = logLines;
+    }
     const seriesNow = async () => (await http(`${at.metrics}/metrics`)).text.match(/^acme_solver\S+/gm);
 
     before(async () => {
@@ -76,7 +79,6 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
       pid = (await container.inspect()).State.Pid;
       await solver.fill(full);
       series = await seriesNow();
-      await sleep(500);
     });
     after(async () => {
       await container.remove();
@@ -86,7 +88,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
     /** Runs `abuse` while the prober pushes, fetches on a new connection and removes, with no retries. */
     function holds(what, abuse, { quiet = true } = {}) {
       it(`holds: ${what}`, async (test) => {
-        await sleep(200);
+        await logsToDrain();
         const [began, linesBefore] = [Date.now(), logLines];
         let [abusing, probes, slowest] = [true, 0, 0];
         async function probe() {
@@ -160,13 +162,13 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
       'push-and-remove cycles, with memory and disk levelling off',
       async () => {
         const width = name === 'kubernetes' ? 1 : 2;
-        await cycle(cycles / 2, width);
+        await cycle(CYCLES / 2, width);
         const peakAtHalf = mebibytes('VmHWM');
-        await cycle(cycles / 2, width);
+        await cycle(CYCLES / 2, width);
         assert.ok(mebibytes('VmHWM') <= peakAtHalf * 1.1, `${peakAtHalf} MiB, then ${mebibytes('VmHWM')}`);
         if (name === 'file') await until('compaction', () => statSync(join(data, 'challenges.journal')).size < 40e6);
         assert.ok((await solver.metric('challenges_pending')) <= full + 1);
-        return `${cycles} cycles`;
+        return `${CYCLES} cycles`;
       },
       { quiet: false },
     );
