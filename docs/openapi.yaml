@@ -161,7 +161,7 @@ components:
       description: Over 1 MiB, 1,000 entries, or 4,096 objects and arrays.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Throttled:
-      description: Over 2 MiB in flight for this client, or too many new ServiceAccount tokens. Try again.
+      description: Over 2 MiB in flight for this client, too many new ServiceAccount tokens, or the kubernetes store's write budget is used up. Try again.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Unavailable:
       description: The store or the token review cannot be reached. Try again.

@@ -12,6 +12,8 @@ export interface Backend {
   readonly defaultLimit: number;
   /** Takes hold of what is local. A failure here ends the process. */
   open?(): Promise<void>;
+  /** Fails with `too_many_requests` if writing these now would harm the engine. */
+  admit?(changes: Change[]): void;
   /**
    * Resolves once the changes are durable and in the mirror. Safe to repeat. After a failure any part may be stored.
    * Changes that are still queued when `signal` aborts are never sent.

@@ -72,7 +72,7 @@ export class Store {
     });
   }
 
-  /** Once this resolves, every replica answers them. Fails with `store_full`, storing none, or `store_unavailable`. */
+  /** Once this resolves, every replica answers them. After any failure but `store_unavailable`, none is stored. */
   async put(challenges: Challenge[]): Promise<void> {
     if (!this.#hasRoomFor(challenges)) {
       throw new SolverError(
@@ -115,6 +115,7 @@ export class Store {
   async #write(changes: Change[]): Promise<void> {
     if (!this.#loaded) throw new SolverError('store_unavailable', 'this replica has not loaded the store yet');
     if (changes.length === 0) return;
+    this.#backend.admit?.(changes);
     try {
       await withDeadline(WRITE_DEADLINE_MS, (signal) => this.#backend.write(changes, signal));
       this.#noteHealthy();

@@ -1,13 +1,33 @@
-/** A token bucket: each call says whether one more event fits. */
-export function rateLimit(perSecond: number, burst: number): () => boolean {
-  let tokens = burst;
-  let last = performance.now();
-  return () => {
+/** A token bucket. It starts full, and may be overdrawn. */
+export class Allowance {
+  readonly #perSecond: number;
+  readonly #burst: number;
+  #left: number;
+  #readAt = performance.now();
+
+  constructor(perSecond: number, burst: number) {
+    this.#perSecond = perSecond;
+    this.#burst = this.#left = burst;
+  }
+
+  left(): number {
     const now = performance.now();
-    tokens = Math.min(burst, tokens + ((now - last) / 1000) * perSecond);
-    last = now;
-    if (tokens < 1) return false;
-    tokens -= 1;
-    return true;
+    this.#left = Math.min(this.#burst, this.#left + ((now - this.#readAt) / 1000) * this.#perSecond);
+    this.#readAt = now;
+    return this.#left;
+  }
+
+  spend(amount: number): void {
+    this.#left = this.left() - amount;
+  }
+}
+
+/** Each call says whether one more event fits. */
+export function rateLimit(perSecond: number, burst: number): () => boolean {
+  const allowance = new Allowance(perSecond, burst);
+  return () => {
+    const fits = allowance.left() >= 1;
+    if (fits) allowance.spend(1);
+    return fits;
   };
 }

@@ -7,7 +7,7 @@ import { after, before, describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sha256Of } from '../../src/client/api-key.ts';
 import { startContainer } from '../lab/image.ts';
-import { challenge, challenges } from '../support/challenges.ts';
+import { challenge, challenges, idOf, longestBatch } from '../support/challenges.ts';
 import { kubernetesEngine, redisEngine } from '../support/engines.ts';
 import { startFlood } from '../support/flood.ts';
 import { render } from '../support/helm.ts';
@@ -30,11 +30,14 @@ const STORES = {
 
 for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
   const { engine, full } = STORES[name];
+  // This store bounds its writes, so the prober and the early phases stay within that, and the last phase goes past it.
+  const isBudgeted = name === 'kubernetes';
+  const cycles = isBudgeted ? 10_000 : CYCLES;
 
   describe(`under abuse, on the ${name} store`, () => {
     const at = { url: 'http://127.0.0.1:8089', api: 'http://127.0.0.1:8090', metrics: 'http://127.0.0.1:9402' };
     const [solver, prober, data] = [new SolverAt(at), new SolverAt({ ...at, key: PROBER_KEY }), tempDir()];
-    let container, pid, series;
+    let container, pid, series, running;
     let logLines = 0;
     const mebibytes = (field) =>
       Math.round(Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024);
@@ -52,7 +55,8 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
         domains: ['*'],
       }));
       const accessFile = tempFile(JSON.stringify({ version: 1, clients }));
-      const storeFlags = engine ? (await (await engine.start()).newStore()).flags() : [];
+      running = await engine?.start();
+      const storeFlags = running ? (await running.newStore()).flags() : [];
       const scratch = dirname(data);
       const options = [
         '--memory',
@@ -98,7 +102,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
             await prober.expectAnswer(pushed, { agent: false, limitMs: 10_000 });
             slowest = Math.max(slowest, Date.now() - asked);
             await prober.remove(pushed);
-            await sleep(20);
+            await sleep(isBudgeted ? 250 : 20);
           }
         }
         const [probed, abused] = await Promise.allSettled([
@@ -141,13 +145,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
         });
       await inParallel(count / 1000, width, async () => {
         const batch = batchOf();
-        const replies = [
-          await call('/v1/challenges', batch),
-          await call(
-            '/v1/challenges/remove',
-            batch.map(({ domain, token }) => ({ domain, token })),
-          ),
-        ];
+        const replies = [await call('/v1/challenges', batch), await call('/v1/challenges/remove', batch.map(idOf))];
         assert.deepEqual(
           replies.map(({ status }) => status),
           [200, 204],
@@ -161,14 +159,14 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
     holds(
       'push-and-remove cycles, with memory and disk levelling off',
       async () => {
-        const width = name === 'kubernetes' ? 1 : 2;
-        await cycle(CYCLES / 2, width);
+        const width = isBudgeted ? 1 : 2;
+        await cycle(cycles / 2, width);
         const peakAtHalf = mebibytes('VmHWM');
-        await cycle(CYCLES / 2, width);
+        await cycle(cycles / 2, width);
         assert.ok(mebibytes('VmHWM') <= peakAtHalf * 1.1, `${peakAtHalf} MiB, then ${mebibytes('VmHWM')}`);
         if (name === 'file') await until('compaction', () => statSync(join(data, 'challenges.journal')).size < 40e6);
         assert.ok((await solver.metric('challenges_pending')) <= full + 1);
-        return `${CYCLES} cycles`;
+        return `${cycles} cycles`;
       },
       { quiet: false },
     );
@@ -195,11 +193,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
     );
     for (const kind of ['endless-bodies', 'nested-bodies']) holds(kind, badClient(kind, 8090));
 
-    const longest = () =>
-      challenges(1000, `${'a'.repeat(63)}.`.repeat(3) + 'b'.repeat(55)).map(({ domain, token }) =>
-        challenge(domain, token.padEnd(255, 't')),
-      );
-    holds('the largest batches', () => cycle(isLong ? 40_000 : 8000, name === 'kubernetes' ? 1 : 4, longest), {
+    holds('the largest batches', () => cycle(isLong && !isBudgeted ? 40_000 : 8000, isBudgeted ? 1 : 4, longestBatch), {
       quiet: false,
     });
     holds(
@@ -210,6 +204,25 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
         await cycle(20_000, 1).finally(() => container.child.stdout.resume());
         assert.ok((await solver.metric('log_lines_dropped_total')) > dropped);
         return 'lines dropped';
+      },
+      { quiet: false },
+    );
+
+    if (!isBudgeted) return;
+    holds(
+      "a million cycles asked for, with etcd's size levelling off",
+      async () => {
+        const [batch, statuses] = [challenges(1000), []];
+        for (let asked = 0; asked < CYCLES; asked += batch.length) {
+          statuses.push((await solver.tryPush(batch)).status);
+          statuses.push((await solver.call('POST', '/v1/challenges/remove', { challenges: batch.map(idOf) })).status);
+          // Long enough in all for two compactions.
+          await sleep(600);
+        }
+        assert.deepEqual([...new Set(statuses)].sort(), [200, 204, 429]);
+        const etcd = Math.round(statSync(join(running.plane.etcdData, 'member/snap/db')).size / 2 ** 20);
+        assert.ok(etcd < 600, `etcd holds ${etcd} MiB`);
+        return `${statuses.filter((status) => status === 429).length} of ${statuses.length} calls refused, etcd ${etcd} MiB`;
       },
       { quiet: false },
     );

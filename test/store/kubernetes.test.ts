@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { cpSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, before, describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { patchOf, shardNumberOf } from '../../src/store/backends/shard.ts';
-import { challenge, challenges } from '../support/challenges.ts';
+import { challenge, challenges, longestBatch } from '../support/challenges.ts';
 import { kubernetesEngine } from '../support/engines.ts';
 import { wrkPeer } from '../support/flood.ts';
 import { needs } from '../support/peers.ts';
@@ -201,5 +202,29 @@ describe('the store on Kubernetes', needs(...kubernetesEngine.peers, wrkPeer), (
     assert.equal(await statusWith(token), 200);
     await sleep(1100);
     assert.equal(await statusWith(await plane.tokenFor('acme', 'ci', 'acme-solver')), 200);
+  });
+
+  it("stops batches on every replica before etcd's history is too large, and still takes single pushes", async (test) => {
+    const replicas = await startReplicas(test, engine, 2);
+    const etcdSize = () => statSync(join(plane.etcdData, 'member/snap/db')).size;
+    const sizeBefore = etcdSize();
+    const batches = Array.from({ length: 9 }, longestBatch);
+    let reply;
+    for (let round = 0; reply?.status !== 429; round++) {
+      assert.ok(round < 100, 'no batch was refused');
+      reply = await replicas[0].tryPush(batches[round % batches.length]);
+    }
+    assert.equal(reply.json.code, 'too_many_requests');
+    assert.ok(etcdSize() - sizeBefore < 320 * 2 ** 20, `etcd grew by ${etcdSize() - sizeBefore} bytes`);
+
+    // The budget refills, so the other replica may take one more; with a budget of its own it would take all.
+    const statuses = [];
+    for (const batch of batches.slice(0, 3)) statuses.push((await replicas[1].tryPush(batch)).status);
+    assert.ok(statuses.includes(429), `${statuses}`);
+    await onAll(replicas, async (replica) => {
+      assert.equal(await replica.metric('store_up'), 1);
+      await replica.expectAnswer(batches[0][0]);
+      await replica.remove(await replica.push(challenge()));
+    });
   });
 });

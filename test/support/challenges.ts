@@ -23,3 +23,9 @@ export const seeded = (numRuns = 300) => ({
   seed: Number(process.env.SEED ?? 8555),
   numRuns: numRuns * Number(process.env.FUZZ ?? 1),
 });
+
+/** The largest batch that the API takes. */
+export const longestBatch = () =>
+  challenges(1000, `${'a'.repeat(63)}.`.repeat(3) + 'b'.repeat(55)).map(({ domain, token }) =>
+    challenge(domain, token.padEnd(255, 't')),
+  );

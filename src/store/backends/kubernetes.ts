@@ -4,6 +4,7 @@ import { follow, type WatchEvent } from '../../kubernetes/watch.ts';
 import { type Backend, type BackendContext, ENGINE_TIMEOUT_MS, SWEEP_GRACE_MS } from '../backend.ts';
 import { type Change, FORMAT_VERSION } from '../change.ts';
 import { groupCommit, type Submit } from '../group-commit.ts';
+import { HistoryBudget } from './history-budget.ts';
 import { type ConfigMap, patchOf, SHARD_COUNT, Shard, shardNumberOf, VERSION_ANNOTATION } from './shard.ts';
 
 const STORE_LABEL = 'acme-solver/store';
@@ -27,6 +28,7 @@ export class KubernetesBackend implements Backend {
   readonly #path: string;
   readonly #selector: string;
   readonly #slots: Slot[];
+  readonly #budget = new HistoryBudget();
   #feed?: AbortController;
   #closed = false;
   #nextToSweep = Math.floor(Math.random() * SHARD_COUNT);
@@ -46,9 +48,14 @@ export class KubernetesBackend implements Backend {
     this.#slots = Array.from({ length: SHARD_COUNT }, (_, index) => {
       const number = String(index).padStart(2, '0');
       const submit = groupCommit((changes) => this.#commit(slot, changes));
-      const slot: Slot = { name: `${prefix}-store-${number}`, number, shard: new Shard(context), submit };
+      const shard = new Shard(context, (configMap) => this.#budget.noteVersion(configMap));
+      const slot: Slot = { name: `${prefix}-store-${number}`, number, shard, submit };
       return slot;
     });
+  }
+
+  admit(changes: Change[]): void {
+    this.#budget.admit(changes);
   }
 
   async write(changes: Change[], signal: AbortSignal): Promise<void> {

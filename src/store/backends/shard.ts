@@ -37,19 +37,22 @@ export function patchOf(changes: Change[]): Record<string, string | null> {
 /** One ConfigMap as last seen. Feed, catch-ups and writes all go through `accept`, where the newest wins. */
 export class Shard {
   readonly #context: BackendContext;
+  readonly #onVersion: (configMap: ConfigMap) => void;
   #uid?: string;
   #data: Record<string, string> = {};
   version = 0n;
 
-  constructor(context: BackendContext) {
+  constructor(context: BackendContext, onVersion: (configMap: ConfigMap) => void = () => {}) {
     this.#context = context;
+    this.#onVersion = onVersion;
   }
 
   get exists(): boolean {
     return this.#uid !== undefined;
   }
 
-  accept({ metadata, data = {} }: ConfigMap): void {
+  accept(configMap: ConfigMap): void {
+    const { metadata, data = {} } = configMap;
     const version = BigInt(metadata.resourceVersion);
     if (version <= this.version) return;
     expectFormat(metadata.annotations?.[VERSION_ANNOTATION], `ConfigMap ${metadata.name}`);
@@ -65,6 +68,7 @@ export class Shard {
     this.#uid = metadata.uid;
     this.#data = data;
     this.version = version;
+    this.#onVersion(configMap);
   }
 
   /** The ConfigMap was deleted or rolled back. The mirror keeps its challenges until they expire or are removed. */
