@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { SolverClient } from '../src/client/index.ts';
 import { challenge, challenges } from '../test/support/challenges.ts';
 import { redisEngine } from '../test/support/engines.ts';
-import { must, program, tempFile, until } from '../test/support/processes.ts';
+import { heapOf, reportingHeap } from '../test/support/heap.ts';
+import { must, program, tempFile } from '../test/support/processes.ts';
 import { KEY, startSolver } from '../test/support/solver.ts';
 import { median, mediansOf, table, timed } from './report.ts';
 
@@ -41,16 +42,6 @@ async function coldStarts() {
 }
 
 async function fullStores() {
-  const reporter = tempFile(
-    "process.on('SIGUSR2', () => { gc(); gc(); console.error(process.memoryUsage().heapUsed); });",
-    'heap.cjs',
-  );
-  const options = { keep: 1000, env: { NODE_OPTIONS: `--expose-gc --require ${reporter}` } };
-  async function heapOf({ process: { output, signal } }) {
-    output.stderr = '';
-    signal('SIGUSR2');
-    return until('the heap size', () => Number(output.stderr));
-  }
   const redis = await redisEngine.start();
   const rows = [];
   for (const [Store, Pending] of [
@@ -61,7 +52,7 @@ async function fullStores() {
   ]) {
     const solver = await startSolver(
       [...(Store === 'redis' ? (await redis.newStore()).flags() : []), '--max-challenges', Pending],
-      options,
+      reportingHeap(),
     );
     const empty = await heapOf(solver);
     await solver.fill(Pending);

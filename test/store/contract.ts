@@ -4,6 +4,7 @@ import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { challenge, challenges, idOf, seeded } from '../support/challenges.ts';
+import { heapOf, reportingHeap } from '../support/heap.ts';
 import { until } from '../support/processes.ts';
 import { startSolver } from '../support/solver.ts';
 
@@ -59,6 +60,20 @@ export function storeContract(newStore, { defaultLimit, durable = true }) {
     assert.equal((await listed(solver)).length, 10);
     await solver.remove(held[0]);
     await solver.push(challenge());
+  });
+
+  it('keeps nothing in memory of what was removed', async (test) => {
+    // Log lines that wait for their reader would count too.
+    const solver = await startSolver([...(await newStore()), '--log-level', 'warn'], reportingHeap());
+    test.after(() => solver.stop());
+    async function heapAfter(batches) {
+      for (let done = 0; done < batches; done++) await solver.remove(await solver.push(challenges(1000)));
+      return heapOf(solver);
+    }
+    const warm = await heapAfter(10);
+    const bytesEach = ((await heapAfter(30)) - warm) / 30_000;
+    test.diagnostic(`${bytesEach.toFixed(1)} bytes a cycle`);
+    assert.ok(bytesEach < 70, 'that is enough to hold each token');
   });
 
   if (!durable) return;
