@@ -34,7 +34,7 @@ export async function run() {
     `server { listen 127.0.0.1:${port}; root ${root}; location / { try_files $uri @solver; }
     location @solver { proxy_pass ${solver.url}; proxy_set_header Host $host; } }`,
   );
-  const pebble = await startPebble(port, { env: { PEBBLE_WFE_NONCEREJECT: '0' } });
+  const pebble = await startPebble(port);
   const trust = (variable) => ({ [variable]: pebble.caFile });
   const clients = {
     'acme-solver issue': (domains, home) => [

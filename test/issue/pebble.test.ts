@@ -184,8 +184,7 @@ describe('certificates from Pebble', needs(pebblePeer, nginxPeer, redisPeer, deb
 
   for (const chained of ['no', 'yes']) {
     it(`dehydrated gets a certificate with HOOK_CHAIN=${chained}`, async () => {
-      // dehydrated gives up at the first rejected nonce.
-      const [ca, home] = [await startPebble(port, { env: { PEBBLE_WFE_NONCEREJECT: '0' } }), tempDir()];
+      const [ca, home] = [await startPebble(port), tempDir()];
       mkdirSync(join(home, 'wellknown'));
       const hook = tempFile(
         `#!/bin/sh\nexec ${program} hook dehydrated ${solver.clientFlags.join(' ')} -- "$@"\n`,

@@ -31,7 +31,9 @@ export async function startPebble(httpPort, { address, env, config } = {}) {
   const args = ['-config', tempFile(JSON.stringify({ pebble: settings })), '-dnsserver', dns.server];
   const pebble = { dns, ca: tls.cert, caFile: tls.certFile, directory: `https://localhost:${port}/dir` };
   pebble.start = async () => {
-    pebble.process = start('pebble', args, { env: { PEBBLE_VA_NOSLEEP: '1', PEBBLE_AUTHZREUSE: '0', ...env } });
+    // Nothing random unless a test asks: dehydrated gives up at the first rejected nonce, and certbot at the second.
+    const steady = { PEBBLE_VA_NOSLEEP: '1', PEBBLE_AUTHZREUSE: '0', PEBBLE_WFE_NONCEREJECT: '0' };
+    pebble.process = start('pebble', args, { env: { ...steady, ...env } });
     await until('Pebble', () => http(pebble.directory, { ca: tls.cert }));
   };
   pebble.flags = [
