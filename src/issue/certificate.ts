@@ -52,7 +52,7 @@ export function inspectPair({ fullchain, privkey }: Pair): Certificate | undefin
   try {
     const leaf = new X509Certificate(fullchain);
     if (!leaf.checkPrivateKey(createPrivateKey(privkey))) return undefined;
-
+    let keyId: string | undefined;
     const altNames = leaf.subjectAltName?.split(', ') ?? [];
     return {
       names: new Set(altNames.flatMap((entry) => canonicalDomain(entry.replace(/^(DNS|IP Address):/, '')) ?? [])),
@@ -61,7 +61,7 @@ export function inspectPair({ fullchain, privkey }: Pair): Certificate | undefin
       notAfter: Date.parse(leaf.validTo),
       // Slow to parse, and a new certificate does not need it.
       get ariId(): string | undefined {
-        const keyId = authorityKeyIdOf(leaf);
+        keyId ??= authorityKeyIdOf(leaf);
         return keyId && ariIdOf(keyId, leaf.serialNumber);
       },
     };

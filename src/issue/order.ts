@@ -141,11 +141,9 @@ export async function orderCertificate(orderer: Orderer, plan: Plan, replacedId?
   const validated = created.status === 'pending' ? await validate(orderer, created, prepareCsr) : created;
   if (validated.status !== 'ready') throw await explainFailure(orderer, validated, plan);
 
-  const order = await pollWhile(
-    authority,
-    await authority.call(async (acme) => acme.finalizeOrder(validated, await prepareCsr())),
-    'processing',
-  );
+  const request = await prepareCsr();
+  const finalized = await authority.call((acme) => acme.finalizeOrder(validated, request));
+  const order = await pollWhile(authority, finalized, 'processing');
   if (order.status !== 'valid')
     throw new SolverError('ca_refused', `the CA did not issue: ${describeProblem(order.error ?? {})}`);
   const pair = { fullchain: await authority.call((acme) => acme.getCertificate(order)), privkey };

@@ -222,7 +222,7 @@ for (const name of isLong ? process.env.STRESS.split(',') : ['redis']) {
           await sleep(600);
         }
         assert.deepEqual([...new Set(statuses)].sort(), [200, 204, 429]);
-        const etcd = Math.round(statSync(join(running.plane.etcdData, 'member/snap/db')).size / 2 ** 20);
+        const etcd = Math.round(running.plane.etcdSize() / 2 ** 20);
         assert.ok(etcd < 600, `etcd holds ${etcd} MiB`);
         return `${statuses.filter((status) => status === 429).length} of ${statuses.length} calls refused, etcd ${etcd} MiB`;
       },

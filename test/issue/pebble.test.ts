@@ -184,7 +184,7 @@ describe('certificates from Pebble', needs(pebblePeer, nginxPeer, redisPeer, deb
 
   for (const chained of ['no', 'yes']) {
     it(`dehydrated gets a certificate with HOOK_CHAIN=${chained}`, async () => {
-      const [ca, home] = [await startPebble(port), tempDir()];
+      const home = tempDir();
       mkdirSync(join(home, 'wellknown'));
       const hook = tempFile(
         `#!/bin/sh\nexec ${program} hook dehydrated ${solver.clientFlags.join(' ')} -- "$@"\n`,
@@ -192,7 +192,7 @@ describe('certificates from Pebble', needs(pebblePeer, nginxPeer, redisPeer, deb
         0o755,
       );
       const config = tempFile(
-        `CA=${ca.directory}\nBASEDIR=${home}\nWELLKNOWN=${home}/wellknown\nHOOK=${hook}\nHOOK_CHAIN=${chained}\nCURL_OPTS="--cacert ${ca.caFile}"\n`,
+        `CA=${pebble.directory}\nBASEDIR=${home}\nWELLKNOWN=${home}/wellknown\nHOOK=${hook}\nHOOK_CHAIN=${chained}\nCURL_OPTS="--cacert ${pebble.caFile}"\n`,
       );
       const before = await pushes();
       await must('dehydrated', ['--config', config, '--cron', '--accept-terms', '--domain', 'a.example b.example']);

@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
-import { cpSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { after, before, describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { patchOf, shardNumberOf } from '../../src/store/backends/shard.ts';
@@ -206,7 +205,7 @@ describe('the store on Kubernetes', needs(...kubernetesEngine.peers, wrkPeer), (
 
   it("stops batches on every replica before etcd's history is too large, and still takes single pushes", async (test) => {
     const replicas = await startReplicas(test, engine, 2);
-    const etcdSize = () => statSync(join(plane.etcdData, 'member/snap/db')).size;
+    const { etcdSize } = plane;
     const sizeBefore = etcdSize();
     const batches = Array.from({ length: 9 }, longestBatch);
     let reply;

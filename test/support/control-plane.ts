@@ -1,4 +1,5 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { statSync } from 'node:fs';
 import { Agent, createServer, request } from 'node:https';
 import { join } from 'node:path';
 import { http, listening } from './http.ts';
@@ -59,6 +60,7 @@ export async function startControlPlane({ bin = kubernetes.bin, address = '127.0
     tls,
     kubeconfig,
     etcdData: join(tempDir(), 'etcd'),
+    etcdSize: () => statSync(join(plane.etcdData, 'member/snap/db')).size,
     env: { KUBECONFIG: kubeconfig, HOME: home, XDG_CACHE_HOME: home },
     kubectl: (args, input) => must(join(kubernetes.bin, 'kubectl'), args, { env: plane.env, input }),
     apply: (...items) =>
